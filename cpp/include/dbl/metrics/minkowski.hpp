@@ -1,0 +1,126 @@
+// Lp distances between dense rows and between sparse rows. Both give the same bits.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "dbl/metrics/norm.hpp"
+#include "dbl/simd/dispatch.hpp"
+
+namespace dbl {
+
+/// (sum |a_j - b_j|^p)^(1/p) for any p > 0, infinity included, over finite rows of `columns` values.
+/// Points are dense, in float or double. Queries may also be sparse.
+class Minkowski {
+ public:
+  Minkowski(double p, std::size_t columns, simd::Level level = simd::active_level())
+      : p_(detail::checked_order(p)), columns_(columns), level_(level) {}
+
+  double p() const { return p_; }
+  simd::Level level() const { return level_; }
+  bool has_triangle_inequality() const { return p_ >= 1; }
+  double rounding() const { return detail::norm_rounding(columns_); }
+
+  class Query {
+   public:
+    explicit Query(const Minkowski& metric) : p_(metric.p_), values_(metric.columns_) {}
+
+    template <class T>
+    void prepare(Span<const T> row) {
+      std::copy(row.begin(), row.end(), values_.begin());
+    }
+
+    void prepare(const SparseRow& row) {
+      std::fill(values_.begin(), values_.end(), 0.0);
+      for (std::size_t i = 0; i < row.size(); ++i) {
+        values_[static_cast<std::size_t>(row.columns[i])] = row.values[i];
+      }
+    }
+
+    Span<const double> values() const { return values_; }
+
+    template <class T>
+    double distance(Span<const T> row, double bound) const {
+      const PointId only = 0;
+      double result = 0;
+      distances(DenseRows<T>{row.data(), 1, row.size()}, {&only, 1}, bound, &result);
+      return result;
+    }
+
+    template <class T>
+    void distances(const DenseRows<T>& points, Span<const PointId> ids, double /*bound*/,
+                   double* out) const {
+      detail::with_norm(p_, [&](const auto& norm) {
+        std::size_t done = 0;
+        for (; done + 4 <= ids.size(); done += 4) interleaved<4>(norm, points, &ids[done], out + done);
+        for (; done < ids.size(); ++done) interleaved<1>(norm, points, &ids[done], out + done);
+      });
+    }
+
+   private:
+    // One sum is a chain of dependent additions; several chains keep the CPU busy.
+    template <std::size_t Count, class Norm, class T>
+    void interleaved(const Norm& norm, const DenseRows<T>& points, const PointId* ids,
+                     double* out) const {
+      std::array<const T*, Count> rows{};
+      std::array<double, Count> sums{};
+      for (std::size_t i = 0; i < Count; ++i) rows[i] = points[ids[i]].data();
+      for (std::size_t j = 0; j < values_.size(); ++j) {
+        DBL_UNROLL
+        for (std::size_t i = 0; i < Count; ++i) sums[i] = norm.add(sums[i], values_[j] - rows[i][j]);
+      }
+      for (std::size_t i = 0; i < Count; ++i) {
+        out[i] = detail::distance_from_sum(norm, sums[i], values(), points[ids[i]]);
+      }
+    }
+
+    double p_;
+    std::vector<double> values_;
+  };
+
+ private:
+  double p_;
+  std::size_t columns_;
+  simd::Level level_;
+};
+
+/// The same distance to sparse points, in time that follows the stored entries. Queries may be dense.
+class SparseMinkowski {
+ public:
+  SparseMinkowski(double p, std::size_t columns) : p_(detail::checked_order(p)), columns_(columns) {}
+
+  double p() const { return p_; }
+  bool has_triangle_inequality() const { return p_ >= 1; }
+  // Two rows cannot store more terms than fit in memory, however wide the matrix is.
+  double rounding() const { return detail::norm_rounding(std::min(columns_, std::size_t{1} << 40)); }
+
+  class Query {
+   public:
+    explicit Query(const SparseMinkowski& metric) : p_(metric.p_) {}
+
+    template <class Row>
+    void prepare(const Row& row) {
+      query_.assign(row);
+    }
+
+    SparseRow row() const { return query_.row(); }
+
+    double distance(const SparseRow& point, double /*bound*/) const {
+      return detail::with_norm(p_, [&](const auto& norm) {
+        return detail::distance_from_sum(norm, detail::sum_of_terms(norm, row(), point), row(), point);
+      });
+    }
+
+   private:
+    double p_;
+    detail::Nonzeros query_;
+  };
+
+ private:
+  double p_;
+  std::size_t columns_;
+};
+
+}  // namespace dbl

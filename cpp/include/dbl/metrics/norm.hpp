@@ -1,0 +1,86 @@
+// The definition of an Lp distance: terms added in float64, one by one, in column order.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <stdexcept>
+#include <type_traits>
+
+#include "dbl/metrics/rows.hpp"
+
+namespace dbl::detail {
+
+struct NormOne {
+  static double add(double sum, double difference) { return sum + std::abs(difference); }
+  static double root(double sum) { return sum; }
+};
+
+struct NormInfinity {
+  static double add(double sum, double difference) { return std::max(sum, std::abs(difference)); }
+  static double root(double sum) { return sum; }
+};
+
+/// Whether a sum of powers has neither overflowed nor lost digits to underflow.
+inline bool powers_in_range(double sum) { return sum >= 0x1p-960 && sum <= largest_finite; }
+
+struct NormTwo {
+  static double add(double sum, double difference) { return sum + unfused(difference * difference); }
+  static double root(double sum) { return std::sqrt(sum); }
+  // A power of two rescales without rounding, so ties stay ties.
+  static double unit(double largest) { return std::ldexp(1.0, std::ilogb(largest)); }
+};
+
+struct NormP {
+  double p;
+
+  double add(double sum, double difference) const {
+    return difference == 0 ? sum : sum + std::pow(std::abs(difference), p);
+  }
+  double root(double sum) const { return std::pow(sum, 1 / p); }
+  // The largest term must become exactly 1: anything else overflows or vanishes for a large p.
+  static double unit(double largest) { return largest; }
+};
+
+/// Calls visit with the norm of order p.
+template <class Visit>
+auto with_norm(double p, const Visit& visit) {
+  if (p == 2) return visit(NormTwo());
+  if (p == 1) return visit(NormOne());
+  if (p == infinity) return visit(NormInfinity());
+  return visit(NormP{p});
+}
+
+inline double checked_order(double p) {
+  if (!(p > 0)) throw std::invalid_argument("the order p of a Minkowski distance must be positive");
+  return p;
+}
+
+template <class Norm, class A, class B>
+double sum_of_terms(const Norm& norm, const A& a, const B& b, double unit = 1) {
+  double sum = 0;
+  for_each_difference(a, b, [&](std::int64_t /*column*/, double difference) {
+    sum = norm.add(sum, unit == 1 ? difference : difference / unit);
+  });
+  return sum;
+}
+
+/// The distance between rows a and b, given the plain sum of their terms.
+template <class Norm, class A, class B>
+double distance_from_sum(const Norm& norm, double sum, const A& a, const B& b) {
+  if constexpr (std::is_same_v<Norm, NormTwo> || std::is_same_v<Norm, NormP>) {
+    if (!powers_in_range(sum)) {
+      const double largest = sum_of_terms(NormInfinity(), a, b);
+      if (largest == 0 || largest == infinity) return largest;
+      const double unit = Norm::unit(largest);
+      return unit * norm.root(sum_of_terms(norm, a, b, unit));
+    }
+  }
+  return norm.root(sum);
+}
+
+/// Bounds the relative error of a distance of order p >= 1 over this many terms. The constant
+/// covers the rounding of 1/p, which pow() magnifies by the logarithm of its argument.
+inline double norm_rounding(std::size_t terms) { return (static_cast<double>(terms) + 1024) * epsilon; }
+
+}  // namespace dbl::detail

@@ -1,0 +1,104 @@
+// Shortest-path distance between the nodes of a graph.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <stdexcept>
+#include <vector>
+
+#include "dbl/metrics/graph.hpp"
+
+namespace dbl {
+
+/// The length of the shortest path from the query to the point; infinity if there is none.
+///
+/// Rounding depends on the order of addition, so the order is fixed: from the point's end.
+/// The graphs are borrowed. A Query holds O(nodes) memory.
+class ShortestPath {
+ public:
+  /// An undirected graph, with each edge stored in both directions.
+  explicit ShortestPath(const Graph& graph) : ShortestPath(graph, graph) { symmetric_ = true; }
+
+  /// A directed graph, and the same graph with every edge reversed.
+  ShortestPath(const Graph& forward, const Graph& backward) : forward_(forward), backward_(backward) {
+    const Span<const double> lengths(forward.values,
+                                     static_cast<std::size_t>(forward.offsets[forward.size()]));
+    for (const double length : lengths) total_length_ += length;
+    if (!(total_length_ < largest_finite / 4)) {
+      throw std::invalid_argument("the edge lengths of the graph add up to more than float64 holds");
+    }
+    // Sums are exact when every length is a multiple of the last digit that any sum can have.
+    const double step = std::ldexp(1.0, std::ilogb(std::max(total_length_, 0x1p-1000)) - 50);
+    const bool exact = std::all_of(lengths.begin(), lengths.end(), [step](double length) {
+      return length == std::floor(length / step) * step;
+    });
+    rounding_ = exact ? 0 : static_cast<double>(forward.size() + 2) * epsilon;
+  }
+
+  bool has_triangle_inequality() const { return symmetric_; }
+  double rounding() const { return rounding_; }
+  const Graph& backward() const { return backward_; }
+  /// No shortest path is longer.
+  double total_length() const { return total_length_; }
+
+  /// Explores outwards from the query, only as far as the bounds ask.
+  class Query {
+   public:
+    explicit Query(const ShortestPath& metric)
+        : stretch_(1 + 4 * metric.rounding_),
+          outward_(metric.forward_),
+          inward_(metric.rounding_ > 0 ? metric.backward_ : Graph()) {}
+
+    void prepare(NodeId node) {
+      query_ = node;
+      outward_.start(node);
+      reached_.clear();
+    }
+
+    double distance(NodeId point, double bound) {
+      const double reach = std::min(bound * stretch_, largest_finite);
+      while (outward_.frontier() <= reach && outward_.frontier() < outward_.distance(point)) settle();
+      const double outward = outward_.distance(point);
+      if (outward > reach) return infinity;
+      return stretch_ == 1 ? outward : from_point(point, outward * stretch_);
+    }
+
+    /// The node that is `rank`-th nearest to the query, up to rounding; -1 once all the nodes
+    /// within `bound` have a lower rank.
+    NodeId ranked(std::size_t rank, double bound) {
+      const double reach = std::min(bound * stretch_, largest_finite);
+      while (reached_.size() <= rank && outward_.frontier() <= reach) settle();
+      return rank < reached_.size() ? reached_[rank] : -1;
+    }
+
+   private:
+    void settle() { reached_.push_back(outward_.settle()); }
+
+    /// Adds the lengths again from the other end, along every path no longer than `longest`.
+    double from_point(NodeId point, double longest) {
+      while (outward_.frontier() <= longest) settle();
+      inward_.start(point);
+      while (inward_.frontier() < inward_.distance(query_)) {
+        inward_.settle(
+            [&](NodeId node, double inward) { return inward + outward_.distance(node) <= longest; });
+      }
+      return inward_.distance(query_);
+    }
+
+    double stretch_;
+    NodeId query_ = 0;
+    detail::Dijkstra outward_;
+    detail::Dijkstra inward_;
+    std::vector<NodeId> reached_;
+  };
+
+ private:
+  Graph forward_;
+  Graph backward_;
+  bool symmetric_ = false;
+  double total_length_ = 0;
+  double rounding_ = 0;
+};
+
+}  // namespace dbl

@@ -1,0 +1,107 @@
+// Views of point sets. They borrow their memory: the owner keeps it alive and unchanged.
+//
+// Any type with size() and operator[] is a point set, std::vector included.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+namespace dbl {
+
+/// The position of a point in its set.
+using PointId = std::uint32_t;
+
+/// The most points that an index holds.
+inline constexpr std::size_t max_points = std::numeric_limits<std::int32_t>::max();
+inline constexpr PointId no_point = std::numeric_limits<PointId>::max();
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double largest_finite = std::numeric_limits<double>::max();
+inline constexpr double epsilon = std::numeric_limits<double>::epsilon();
+
+/// Contiguous elements, as std::span in C++20.
+template <class T>
+class Span {
+ public:
+  Span() = default;
+  Span(T* data, std::size_t size) : data_(data), size_(size) {}
+  template <class U>
+  Span(std::vector<U>& values) : Span(values.data(), values.size()) {}
+  template <class U>
+  Span(const std::vector<U>& values) : Span(values.data(), values.size()) {}
+
+  T* data() const { return data_; }
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  T* begin() const { return data_; }
+  T* end() const { return data_ + size_; }
+  T& operator[](std::size_t i) const { return data_[i]; }
+  Span slice(std::size_t first, std::size_t count) const { return {data_ + first, count}; }
+
+ private:
+  T* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// A row-major matrix with one point in each row.
+template <class T>
+struct DenseRows {
+  const T* values = nullptr;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+
+  std::size_t size() const { return rows; }
+  Span<const T> operator[](std::size_t i) const { return {values + i * columns, columns}; }
+};
+
+/// One row of a sparse matrix. Its columns are strictly ascending.
+struct SparseRow {
+  const std::int64_t* columns = nullptr;
+  const double* values = nullptr;
+  std::size_t count = 0;
+
+  std::size_t size() const { return count; }
+};
+
+/// A CSR matrix: row i is the entries from offsets[i] up to offsets[i + 1].
+struct SparseRows {
+  const std::int64_t* offsets = nullptr;
+  const std::int64_t* columns = nullptr;
+  const double* values = nullptr;
+  std::size_t rows = 0;
+
+  std::size_t size() const { return rows; }
+  SparseRow operator[](std::size_t i) const {
+    return {columns + offsets[i], values + offsets[i],
+            static_cast<std::size_t>(offsets[i + 1] - offsets[i])};
+  }
+};
+
+/// A string, as code points or as bytes widened to 32 bits.
+using Text = Span<const std::uint32_t>;
+
+/// Strings laid end to end: string i is the symbols from offsets[i] up to offsets[i + 1].
+struct Strings {
+  const std::int64_t* offsets = nullptr;
+  const std::uint32_t* symbols = nullptr;
+  std::size_t count = 0;
+
+  std::size_t size() const { return count; }
+  Text operator[](std::size_t i) const {
+    return {symbols + offsets[i], static_cast<std::size_t>(offsets[i + 1] - offsets[i])};
+  }
+};
+
+namespace detail {
+
+constexpr std::size_t divide_up(std::size_t value, std::size_t step) {
+  return (value + step - 1) / step;
+}
+
+constexpr std::size_t round_up(std::size_t value, std::size_t step) {
+  return divide_up(value, step) * step;
+}
+
+}  // namespace detail
+}  // namespace dbl

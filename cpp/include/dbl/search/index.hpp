@@ -1,0 +1,124 @@
+// Exact k-nearest search over any searcher.
+//
+// A searcher holds the structure that finds neighbours. It has these members:
+//
+//   Searcher(metric, points, std::vector<PointId> ids, const Execution&, ...);  // indexes points[ids]
+//   static constexpr std::size_t block_size;     // the most queries in one call below
+//
+//   class Worker {                               // one per thread
+//     Worker(const Searcher&, std::size_t k);
+//     // Offers results[i] every point that can be among the nearest of queries[first + i], and
+//     // returns the number of exact distances that it computed.
+//     std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results);
+//   };
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "dbl/parallel.hpp"
+#include "dbl/search/duplicates.hpp"
+#include "dbl/search/nearest.hpp"
+
+namespace dbl {
+
+/// Borrows the points. Immutable once built, so any number of threads may search it at once.
+template <class Searcher>
+class Index {
+ public:
+  /// `options` go to the searcher.
+  template <class Metric, class Points, class... Options>
+  Index(const Metric& metric, const Points& points, const Execution& execution = {},
+        const Options&... options)
+      : size_(checked_size(points.size())),
+        duplicates_(points, execution),
+        searcher_(metric, points, duplicates_.firsts(), execution, options...) {}
+
+  std::size_t size() const { return size_; }
+  const Searcher& searcher() const { return searcher_; }
+
+  /// Fills two row-major arrays of queries x k: ascending distances, ties to the lowest index.
+  /// Returns the number of exact distances computed. Scratch memory does not grow with the queries.
+  template <class Queries>
+  std::size_t search(const Queries& queries, std::size_t k, double* distances,
+                     std::int64_t* indices, const Execution& execution = {}) const {
+    if (k == 0 || k > size_) {
+      throw std::invalid_argument("k must be between 1 and the number of points, " +
+                                  std::to_string(size_));
+    }
+    const std::size_t share = detail::divide_up(queries.size(), execution.thread_count());
+    const std::size_t block = std::clamp<std::size_t>(share, 1, Searcher::block_size);
+    std::atomic<std::size_t> evaluations{0};
+    parallel_blocks(
+        execution, queries.size(), block, [&] { return Scratch(searcher_, k, block); },
+        [&](Scratch& scratch, std::size_t begin, std::size_t end) {
+          const Span<Nearest> results(scratch.results.data(), end - begin);
+          evaluations += scratch.worker.search(queries, begin, results);
+          for (std::size_t i = begin; i < end; ++i) {
+            Nearest& result = results[i - begin];
+            if (duplicates_.any()) add_copies(result, scratch.firsts);
+            write(result.finish(), {distances + i * k, k}, indices + i * k);
+            result.clear();
+          }
+        });
+    return evaluations;
+  }
+
+ private:
+  struct Scratch {
+    Scratch(const Searcher& searcher, std::size_t k, std::size_t block)
+        : worker(searcher, k), results(block, Nearest(k)) {}
+
+    typename Searcher::Worker worker;
+    std::vector<Nearest> results;
+    std::vector<Neighbor> firsts;
+  };
+
+  static std::size_t checked_size(std::size_t size) {
+    if (size == 0) throw std::invalid_argument("an index needs at least one point");
+    if (size > max_points) {
+      throw std::length_error("an index holds at most " + std::to_string(max_points) + " points");
+    }
+    return size;
+  }
+
+  // A copy among the k nearest comes after its first copy, which the searcher has therefore found.
+  void add_copies(Nearest& result, std::vector<Neighbor>& firsts) const {
+    const Span<const Neighbor> found = result.finish();
+    firsts.assign(found.begin(), found.end());
+    result.clear();
+    for (const Neighbor& first : firsts) {
+      PointId copy = first.id;
+      while (copy != no_point && result.offer(first.distance, copy)) copy = duplicates_.next(copy);
+    }
+  }
+
+  static void write(Span<const Neighbor> found, Span<double> distances, std::int64_t* indices) {
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      distances[i] = found[i].distance;
+      indices[i] = found[i].id;
+    }
+    if (found.size() == distances.size()) return;
+    // All other points are infinitely far, and tie.
+    std::vector<std::int64_t> taken(indices, indices + found.size());
+    std::sort(taken.begin(), taken.end());
+    std::int64_t id = 0;
+    for (std::size_t i = found.size(); i < distances.size(); ++i) {
+      while (std::binary_search(taken.begin(), taken.end(), id)) ++id;
+      distances[i] = infinity;
+      indices[i] = id++;
+    }
+  }
+
+  std::size_t size_;
+  detail::Duplicates duplicates_;
+  Searcher searcher_;
+};
+
+}  // namespace dbl

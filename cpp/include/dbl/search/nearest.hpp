@@ -1,0 +1,82 @@
+// The result set of one query. It owns the tie rule and the pruning bound.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "dbl/points.hpp"
+
+namespace dbl {
+
+struct Neighbor {
+  double distance;
+  PointId id;
+
+  /// Nearer first; among equals, the lower id.
+  bool operator<(const Neighbor& other) const {
+    return distance < other.distance || (distance == other.distance && id < other.id);
+  }
+};
+
+/// The k least neighbours offered so far. Infinite distances are never kept.
+class Nearest {
+ public:
+  explicit Nearest(std::size_t k) : k_(k) { kept_.reserve(k); }
+
+  std::size_t k() const { return k_; }
+
+  /// A point further than this cannot enter. One exactly this far still can, by its id.
+  double bound() const { return worst_.distance; }
+
+  void clear() {
+    kept_.clear();
+    worst_ = {largest_finite, no_point};
+  }
+
+  /// Returns whether the point entered. Offer each point at most once.
+  bool offer(double distance, PointId id) {
+    const Neighbor neighbor{distance, id};
+    if (!(neighbor < worst_)) return false;
+    if (k_ <= longest_sorted) {
+      insert_sorted(neighbor);
+    } else {
+      insert_in_heap(neighbor);
+    }
+    return true;
+  }
+
+  /// The neighbours in ascending order. Call clear() before the next offer.
+  Span<const Neighbor> finish() {
+    if (k_ > longest_sorted) std::sort(kept_.begin(), kept_.end());
+    return kept_;
+  }
+
+ private:
+  // Up to this k, shifting a sorted array beats a heap and its final sort.
+  static constexpr std::size_t longest_sorted = 128;
+
+  void insert_sorted(const Neighbor& neighbor) {
+    if (kept_.size() < k_) kept_.push_back(neighbor);
+    std::size_t place = kept_.size() - 1;
+    for (; place > 0 && neighbor < kept_[place - 1]; --place) kept_[place] = kept_[place - 1];
+    kept_[place] = neighbor;
+    if (kept_.size() == k_) worst_ = kept_.back();
+  }
+
+  void insert_in_heap(const Neighbor& neighbor) {
+    if (kept_.size() == k_) {
+      std::pop_heap(kept_.begin(), kept_.end());
+      kept_.pop_back();
+    }
+    kept_.push_back(neighbor);
+    std::push_heap(kept_.begin(), kept_.end());
+    if (kept_.size() == k_) worst_ = kept_.front();
+  }
+
+  std::size_t k_;
+  std::vector<Neighbor> kept_;
+  Neighbor worst_{largest_finite, no_point};
+};
+
+}  // namespace dbl

@@ -1,0 +1,173 @@
+// Run-time choice of the instruction set.
+//
+// A kernel is a type with `template <class Isa> DBL_KERNEL static R run(...)`, written once over
+// compiler vector types. simd::run instantiates it inside a function compiled for each level.
+// Kernels open no parallel region, and pass vectors only by reference.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#define DBL_KERNEL __attribute__((always_inline)) inline
+#define DBL_UNROLL _Pragma("GCC unroll 16")
+
+namespace dbl::simd {
+
+enum class Level : std::uint8_t { baseline, avx2, avx512 };
+
+inline const char* name(Level level) {
+  switch (level) {
+    case Level::avx512: return "avx512";
+    case Level::avx2: return "avx2";
+    default: return "baseline";
+  }
+}
+
+/// The levels that this CPU runs, slowest first.
+inline std::vector<Level> supported_levels() {
+  std::vector<Level> levels{Level::baseline};
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return levels;
+  levels.push_back(Level::avx2);
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    levels.push_back(Level::avx512);
+  }
+#endif
+  return levels;
+}
+
+/// The level that the environment variable DBL_SIMD names, or else the fastest.
+inline Level active_level() {
+  const std::vector<Level> levels = supported_levels();
+  const char* const wanted = std::getenv("DBL_SIMD");
+  if (wanted == nullptr || *wanted == '\0') return levels.back();
+  std::string offered;
+  for (const Level level : levels) {
+    if (std::strcmp(wanted, name(level)) == 0) return level;
+    offered += std::string(" ") + name(level);
+  }
+  throw std::invalid_argument("DBL_SIMD is '" + std::string(wanted) + "', but this CPU offers:" +
+                              offered);
+}
+
+template <class T, std::size_t Bytes>
+struct VectorOf {
+  // GCC drops the attribute from an alias declaration of a dependent type.
+  typedef T Type __attribute__((vector_size(Bytes)));  // NOLINT(modernize-use-using)
+  typedef T InMemory __attribute__((vector_size(Bytes), aligned(1), may_alias));  // NOLINT(modernize-use-using)
+};
+
+template <class T, class Isa>
+using Vector = typename VectorOf<T, Isa::bytes>::Type;
+
+template <class V, class T>
+DBL_KERNEL void load(V& vector, const T* source) {
+  vector = *reinterpret_cast<const typename VectorOf<T, sizeof(V)>::InMemory*>(source);
+}
+
+template <class V, class T>
+DBL_KERNEL void store(T* destination, const V& vector) {
+  *reinterpret_cast<typename VectorOf<T, sizeof(V)>::InMemory*>(destination) = vector;
+}
+
+// Each instruction set also supplies what vector types cannot express:
+//   at_most(values, limit): bit i is set when values[i] <= limit, for one vector of floats.
+
+/// SSE2, NEON, or whatever the compiler makes of 16-byte vectors.
+struct Baseline {
+  static constexpr std::size_t bytes = 16;
+
+  static std::uint32_t at_most(const float* values, float limit) {
+#ifdef __x86_64__
+    return static_cast<std::uint32_t>(
+        _mm_movemask_ps(_mm_cmple_ps(_mm_loadu_ps(values), _mm_set1_ps(limit))));
+#else
+    std::uint32_t bits = 0;
+    for (unsigned i = 0; i < 4; ++i) bits |= static_cast<std::uint32_t>(values[i] <= limit) << i;
+    return bits;
+#endif
+  }
+
+  template <class Kernel, class... Args>
+  __attribute__((flatten)) static auto run(Args&&... args) {
+    return Kernel::template run<Baseline>(std::forward<Args>(args)...);
+  }
+};
+
+#ifdef __x86_64__
+#define DBL_AVX2 __attribute__((target("avx2,fma,popcnt")))
+#define DBL_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,fma,popcnt")))
+
+struct Avx2 {
+  static constexpr std::size_t bytes = 32;
+
+  DBL_AVX2 static std::uint32_t at_most(const float* values, float limit) {
+    return static_cast<std::uint32_t>(_mm256_movemask_ps(
+        _mm256_cmp_ps(_mm256_loadu_ps(values), _mm256_set1_ps(limit), _CMP_LE_OQ)));
+  }
+
+  template <class Kernel, class... Args>
+  DBL_AVX2 __attribute__((flatten)) static auto run(Args&&... args) {
+    return Kernel::template run<Avx2>(std::forward<Args>(args)...);
+  }
+};
+
+struct Avx512 {
+  static constexpr std::size_t bytes = 64;
+
+  DBL_AVX512 static std::uint32_t at_most(const float* values, float limit) {
+    return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(limit), _CMP_LE_OQ);
+  }
+
+  template <class Kernel, class... Args>
+  DBL_AVX512 __attribute__((flatten)) static auto run(Args&&... args) {
+    return Kernel::template run<Avx512>(std::forward<Args>(args)...);
+  }
+};
+#endif
+
+template <class Kernel, class... Args>
+auto run([[maybe_unused]] Level level, Args&&... args) {
+#ifdef __x86_64__
+  if (level == Level::avx512) return Avx512::run<Kernel>(std::forward<Args>(args)...);
+  if (level == Level::avx2) return Avx2::run<Kernel>(std::forward<Args>(args)...);
+#endif
+  return Baseline::run<Kernel>(std::forward<Args>(args)...);
+}
+
+/// Aligns to the cache line, so that no vector load straddles two. Leaves numbers uninitialised.
+template <class T>
+struct BufferAllocator {
+  using value_type = T;  // NOLINT(readability-identifier-naming)
+  static constexpr std::align_val_t line{64};
+
+  BufferAllocator() = default;
+  template <class U>
+  BufferAllocator(const BufferAllocator<U>& /*other*/) {}
+
+  T* allocate(std::size_t count) { return static_cast<T*>(::operator new(count * sizeof(T), line)); }
+  void deallocate(T* pointer, std::size_t /*count*/) { ::operator delete(pointer, line); }
+  template <class U>
+  void construct(U* pointer) {
+    ::new (static_cast<void*>(pointer)) U;
+  }
+  bool operator==(const BufferAllocator& /*other*/) const { return true; }
+  bool operator!=(const BufferAllocator& /*other*/) const { return false; }
+};
+
+template <class T>
+using Buffer = std::vector<T, BufferAllocator<T>>;
+
+}  // namespace dbl::simd

@@ -1,0 +1,12 @@
+"""Distance-based learning with certified error."""
+
+from importlib.metadata import version
+
+from dbl import bounds, metrics
+from dbl._config import show_config
+from dbl.bounds import Certificate
+from dbl.index import Index
+from dbl.models.classifier import KNRClassifier
+
+__version__ = version("dbl")
+__all__ = ["Certificate", "Index", "KNRClassifier", "bounds", "metrics", "show_config"]

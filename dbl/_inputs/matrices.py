@@ -1,0 +1,110 @@
+"""Rows of numbers, dense or sparse."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+
+from dbl._inputs.sequences import refuse_any, refuse_masked, refuse_oversize, shown
+from dbl._inputs.strings import holds_strings
+from dbl._types import CsrArrays, Points
+
+_FINITE = "values must be finite"
+
+
+def read_matrix(data: Any, name: str) -> Points:
+    """Return finite rows: a C-ordered float array that may be the caller's, or a new CSR array."""
+    refuse_oversize(data, name)
+    if sparse.issparse(data):
+        return _read_sparse(data, name)
+    if holds_strings(data):
+        raise ValueError(f"{name} holds strings, not rows of numbers; use metric='levenshtein'")
+    refuse_masked(data, name)
+    rows = check_array(
+        np.asarray(data) if isinstance(data, np.matrix) else data,
+        accept_sparse=True,
+        ensure_all_finite=False,
+        ensure_min_samples=0,
+        input_name=name,
+    )
+    return _read_sparse(rows, name) if sparse.issparse(rows) else _read_dense(rows, name)
+
+
+def read_dense_matrix(data: Any, name: str) -> NDArray[Any]:
+    rows = read_matrix(data, name)
+    dense: NDArray[Any] = rows.toarray() if sparse.issparse(rows) else rows
+    return dense
+
+
+def _read_dense(rows: NDArray[Any], name: str) -> NDArray[Any]:
+    if rows.dtype.kind not in "biufO":
+        raise TypeError(f"{name} must hold numbers, not {rows.dtype}")
+    # Float32 only where it holds every value exactly.
+    dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
+    was_integer = rows.dtype.kind in "biu"
+    rows = np.require(rows, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    # The extremes are NaN if any value is, and need no temporary array.
+    if not was_integer and rows.size and not np.isfinite([rows.min(), rows.max()]).all():
+        refuse_any(~np.isfinite(rows), rows, name, _FINITE)
+    return rows
+
+
+def _read_sparse(matrix: Any, name: str) -> Points:
+    if matrix.ndim != 2 or matrix.shape[1] == 0:
+        raise ValueError(f"{name} must be 2-D with at least one column, got shape {matrix.shape}")
+    if matrix.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {matrix.dtype}")
+    try:
+        # Conversions follow the indices, so those are checked first.
+        rows = _with_checked_indices(sparse.csr_array(_with_checked_indices(matrix.copy())))
+    except ValueError as error:
+        raise ValueError(f"{name} is a malformed sparse matrix: {error}") from error
+    rows.has_sorted_indices = rows.has_canonical_format = False  # SciPy's flags can be stale
+    rows.sum_duplicates()
+    rows = rows.astype(np.float64, copy=False)
+    refuse_any_entry(~np.isfinite(rows.data), rows, name, _FINITE)
+    return rows
+
+
+def _with_checked_indices(matrix: Any) -> Any:
+    if hasattr(matrix, "indptr"):
+        matrix.check_format(full_check=True)
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():  # SciPy skips this when nnz is 0
+            raise ValueError("indptr must be a non-decreasing sequence")
+    return matrix
+
+
+def refuse_any_entry(faulty: NDArray[np.bool_], rows: Points, name: str, rule: str) -> None:
+    """Raise for the first faulty stored entry of a CSR array."""
+    if faulty.any():
+        entry = faulty.argmax()
+        row = np.searchsorted(rows.indptr, entry, side="right") - 1
+        place = f"{name}[{row}, {rows.indices[entry]}]"
+        raise ValueError(f"{place} is {shown(rows.data[entry])}; {rule}")
+
+
+def csr_arrays(rows: Points) -> CsrArrays:
+    return (
+        np.ascontiguousarray(rows.indptr, np.int64),
+        np.ascontiguousarray(rows.indices, np.int64),
+        np.ascontiguousarray(rows.data, np.float64),
+    )
+
+
+def column_names(data: Any) -> list[Any] | None:
+    return list(data.columns) if hasattr(data, "columns") else None
+
+
+def require_same_columns(names: list[Any] | None, data: Any, name: str) -> None:
+    """Catch a frame whose columns are reordered or renamed."""
+    found = column_names(data)
+    if names is None or found is None:
+        return
+    for place, (expected, actual) in enumerate(zip(names, found, strict=False)):
+        if expected != actual:
+            raise ValueError(
+                f"column {place} of {name} is {actual!r}, but {expected!r} is expected there; "
+                "the columns must have the same names in the same order"
+            )

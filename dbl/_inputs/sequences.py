@@ -1,0 +1,122 @@
+"""One value for each row: strings, ids, weights and other columns."""
+
+from collections.abc import Mapping, Set
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from dbl import _core
+from dbl._types import Floats, Integers
+
+
+def refuse_oversize(data: Any, name: str) -> None:
+    """Run before any conversion, which would take the time and the memory of the whole input."""
+    shape = getattr(data, "shape", None) or (len(data) if hasattr(data, "__len__") else 0,)
+    if shape[0] > _core.max_points:
+        raise ValueError(f"{name} has {shape[0]:,} rows; the limit is {_core.max_points:,}")
+
+
+def refuse_masked(data: Any, name: str) -> None:
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        place = ", ".join(map(str, np.argwhere(np.ma.getmaskarray(data))[0]))
+        raise ValueError(f"{name}[{place}] is masked; fill in or drop missing values")
+
+
+def read_sequence(data: Any, name: str) -> NDArray[Any]:
+    """Return an array in which a list's items are unconverted, and a lone column is flat."""
+    if isinstance(data, str | bytes):
+        raise TypeError(f"{name} is a single string; pass a list of them, such as [{data[:20]!r}]")
+    is_collection = hasattr(data, "__iter__") or hasattr(data, "__array__")
+    if not is_collection or isinstance(data, Mapping | Set) or sparse.issparse(data):
+        raise TypeError(f"{name} must be a sequence or a dense array, got {type(data).__name__}")
+    refuse_oversize(data, name)
+    refuse_masked(data, name)
+    values = np.asarray(data) if hasattr(data, "__array__") else np.array(list(data), dtype=object)
+    return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+
+
+def read_column(data: Any, name: str, rows: int | None = None) -> NDArray[Any]:
+    values = read_sequence(data, name)
+    if values.ndim != 1:
+        raise ValueError(f"{name} must have one value for each row, but has shape {values.shape}")
+    if rows is not None and len(values) != rows:
+        raise ValueError(f"{name} has {len(values)} rows, but X has {rows}")
+    return values
+
+
+def refuse_any(faulty: NDArray[np.bool_], values: NDArray[Any], name: str, rule: str) -> None:
+    """Raise for the first faulty value."""
+    if faulty.any():
+        place = np.unravel_index(faulty.argmax(), faulty.shape)
+        raise ValueError(f"{name}[{', '.join(map(str, place))}] is {shown(values[place])}; {rule}")
+
+
+def shown(value: Any) -> str:
+    plain = value.item() if isinstance(value, np.generic) else value
+    return "NaN" if isinstance(plain, float) and np.isnan(plain) else repr(plain)[:60]
+
+
+def require_instances(values: NDArray[Any], kind: Any, name: str, rule: str) -> None:
+    if not all(issubclass(found, kind) for found in set(map(type, values))):
+        faulty = np.array([not isinstance(value, kind) for value in values])
+        refuse_any(faulty, values, name, rule)
+
+
+def as_numbers(values: NDArray[Any], name: str) -> NDArray[Any]:
+    """Return a column as finite numbers, in their own type."""
+    if values.dtype.kind not in "biuf":
+        require_instances(values, Real | np.bool_, name, "a number is needed")
+        values = np.array(values.tolist())
+    if values.dtype.kind == "f":
+        refuse_any(~np.isfinite(values), values, name, "values must be finite")
+    return values
+
+
+def read_categories(values: NDArray[Any], name: str) -> NDArray[Any]:
+    """Return a column of labels or group names, all of one type and none missing."""
+    if values.dtype.kind in "mM":
+        refuse_any(np.isnat(values), values, name, "values must not be missing")
+    if values.dtype.kind in "USmM":
+        return values
+    if values.dtype.kind in "biuf":
+        return as_numbers(values, name)
+    values = values.astype(object, copy=False)
+    present = (value for value in values if _is_known(value))
+    first = next(present, 0)
+    if isinstance(first, Real | np.bool_):
+        return as_numbers(values, name)
+    kind = next(kind for kind in (str, bytes, type(first)) if isinstance(first, kind))
+    require_instances(values, kind, name, f"the other values are of type {kind.__name__}")
+    return values
+
+
+def _is_known(value: Any) -> bool:
+    """None, NaN, NaT and pandas.NA are not."""
+    return value is not None and isinstance(same := value == value, bool | np.bool_) and bool(same)
+
+
+def read_ids(data: Any, name: str, count: int, noun: str) -> Integers:
+    """Return whole numbers from 0 up to ``count``."""
+    values = as_numbers(read_column(data, name), name)
+    if values.dtype.kind == "b":
+        raise TypeError(f"{name} is a boolean mask; pass {noun}s, such as np.flatnonzero({name})")
+    faulty = (values < 0) | (values >= count)
+    if values.dtype.kind not in "iu":
+        faulty |= values % 1 != 0
+    refuse_any(faulty, values, name, f"a {noun} is a whole number from 0 to {count - 1}")
+    return values.astype(np.int64, order="C")
+
+
+def read_weights(data: Any, rows: int) -> Floats:
+    name = "sample_weight"
+    if data is None:
+        return np.ones(rows)
+    column = read_column(np.full(rows, data) if isinstance(data, Real) else data, name, rows)
+    weights = as_numbers(column, name).astype(np.float64)
+    refuse_any(weights < 0, weights, name, "weights must not be negative")
+    if not weights.any():
+        raise ValueError(f"every {name} is zero; at least one weight must be positive")
+    return weights

@@ -1,0 +1,36 @@
+"""Scalar arguments."""
+
+import os
+from collections.abc import Collection
+from numbers import Integral
+from typing import Any
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def read_count(value: Any, name: str) -> int:
+    if not is_integer(value) or value < 1:
+        raise ValueError(f"{name} must be a positive integer, got {value!r}")
+    return int(value)
+
+
+def read_option(value: Any, name: str, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
+    return value
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def read_threads(n_jobs: Any) -> int:
+    """Return the core's thread count, in which 0 means OpenMP's limit at the time of the call."""
+    if n_jobs is None:
+        return 0
+    if not is_integer(n_jobs) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}")
+    processors = os.cpu_count() or 1
+    return int(min(n_jobs, processors) if n_jobs > 0 else max(1, processors + 1 + n_jobs))

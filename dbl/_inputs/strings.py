@@ -1,0 +1,45 @@
+"""Strings, as str or as bytes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from dbl._inputs.sequences import read_column, require_instances
+from dbl._types import Integers
+
+
+def holds_strings(data: Any) -> bool:
+    """Tell a column with strings in it from anything else, without converting a table."""
+    if isinstance(data, str | bytes):
+        return True
+    if isinstance(data, list | tuple):
+        is_column = len(data) > 0 and isinstance(data[0], list | tuple) and len(data[0]) == 1
+        return _any_string(np.array(data, dtype=object).flat if is_column else data)
+    if sparse.issparse(data) or not hasattr(data, "shape") or data.shape[1:] not in [(), (1,)]:
+        return False
+    values = np.asarray(data)
+    return values.dtype.kind in "UST" or (values.dtype.kind == "O" and _any_string(values.flat))
+
+
+def _any_string(values: Any) -> bool:
+    return any(issubclass(kind, str | bytes) for kind in set(map(type, values)))
+
+
+def read_strings(data: Any, name: str) -> NDArray[np.object_]:
+    strings = read_column(data, name).astype(object, copy=False)
+    kind = bytes if len(strings) and isinstance(strings[0], bytes) else str
+    require_instances(strings, kind, name, "the points must be all str or all bytes")
+    return strings
+
+
+def pack_strings(strings: NDArray[np.object_]) -> tuple[Integers, NDArray[np.uint32]]:
+    """Return offsets and symbols. NumPy's own string types would drop trailing NULs."""
+    items = strings.tolist()
+    offsets = np.zeros(len(items) + 1, dtype=np.int64)
+    np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
+    if items and isinstance(items[0], bytes):
+        return offsets, np.frombuffer(b"".join(items), np.uint8).astype(np.uint32)
+    encoded = "".join(items).encode("utf-32-le", "surrogatepass")
+    return offsets, np.frombuffer(encoded, "<u4").astype(np.uint32, copy=False)

@@ -1,0 +1,77 @@
+"""The statement that a bound makes."""
+
+import textwrap
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context, Decimal
+
+_SUBJECTS = {
+    "zero_one": "true error rate (the chance that predict is wrong on a new row)",
+    "absolute": "true absolute loss (the mean probability given to wrong classes)",
+    "brier": "true Brier loss (half the mean squared error of the probabilities)",
+    "log": "true log loss",
+}
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """With probability at least ``1 - delta``, the model's true risk is at most ``bound``.
+
+    The probability is over the draw of the data. Print a certificate to read it in plain words.
+
+    Attributes
+    ----------
+    bound : float
+        The upper bound on the expected loss of a new row.
+    empirical : float
+        The mean loss that was measured.
+    delta : float
+        The chance that the bound fails.
+    n_samples : int
+        The number of independent rows, or groups, that the bound counts.
+    loss : str
+        ``"zero_one"``, ``"absolute"``, ``"brier"`` or ``"log"``.
+    method : str
+        The theorem behind the bound.
+    assumptions : tuple of str
+        What must be true for the bound to hold.
+    unit : str
+        What ``n_samples`` counts: ``"rows"`` or ``"groups"``.
+    floor : float or None
+        For the log loss: smaller probabilities count as this.
+    """
+
+    bound: float
+    empirical: float
+    delta: float
+    n_samples: int
+    loss: str
+    method: str
+    assumptions: tuple[str, ...]
+    unit: str = "rows"
+    floor: float | None = None
+
+    def __str__(self) -> str:
+        subject = _SUBJECTS[self.loss]
+        if self.floor is not None:
+            subject += f" (with probabilities raised to at least {self.floor!r})"
+        if self.unit == "groups":
+            subject += ", averaged within a new group,"
+        # Decimal arithmetic, so that the printed claim is never stronger than the proven one.
+        exact = Context(prec=400)
+        confidence = exact.subtract(1, Decimal(repr(self.delta))).scaleb(2, exact)
+        bound = Context(prec=4, rounding=ROUND_CEILING).create_decimal(self.bound)
+        claim = (
+            f"With {confidence:f}% confidence, the model's {subject} is at most "
+            f"{self._shown(bound)}."
+        )
+        evidence = (
+            f"Measured: {self._shown(Decimal(f'{self.empirical:.4g}'))} on {self.n_samples:,} "
+            f"{self.unit}, by the {self.method} method. This assumes that:"
+        )
+        lines = [*textwrap.wrap(claim, 80), *textwrap.wrap(evidence, 80)]
+        for assumption in self.assumptions:
+            lines += textwrap.wrap(assumption, 80, initial_indent="- ", subsequent_indent="  ")
+        return "\n".join(lines)
+
+    def _shown(self, value: Decimal) -> str:
+        return f"{value.scaleb(2):f}%" if self.loss == "zero_one" else f"{value:f}"

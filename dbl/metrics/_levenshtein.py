@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+from typing import Any
+
+from dbl import _core
+from dbl._inputs.strings import pack_strings, read_strings
+from dbl._types import Points
+from dbl.metrics._base import Metric
+
+
+@dataclass(frozen=True)
+class Levenshtein(Metric):
+    """The fewest insertions, deletions and substitutions that turn one string into another.
+
+    The points are all ``str``, compared by code point with no Unicode normalisation, or all
+    ``bytes``. They may have any length.
+
+    Examples
+    --------
+    >>> import dbl
+    >>> dbl.Index(["kitten", "mitten"], "levenshtein").query(["sitting"], k=1)
+    (array([[3.]]), array([[0]]))
+    """
+
+    @property
+    def is_metric(self) -> bool:
+        return True
+
+    def _read(self, data: Any, name: str) -> Points:
+        return read_strings(data, name)
+
+    def _encode(self, points: Points) -> Any:
+        return pack_strings(points)
+
+    def _layout(self, points: Points) -> str | None:
+        if len(points) == 0:
+            return None
+        return "bytes values" if isinstance(points[0], bytes) else "str values"
+
+    def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
+        return _core.levenshtein(pack_strings(points), tree, threads)

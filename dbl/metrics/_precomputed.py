@@ -1,0 +1,50 @@
+from dataclasses import dataclass
+from typing import Any
+
+from scipy import sparse
+
+from dbl import _core
+from dbl._inputs.matrices import read_matrix
+from dbl._inputs.sequences import refuse_any
+from dbl._types import Integers, Points
+from dbl.metrics._base import Metric
+
+
+@dataclass(frozen=True)
+class Precomputed(Metric):
+    """Distances that you computed: what ``metric="precomputed"`` stands for.
+
+    Index or fit the square matrix of distances among the n points. A query is a row of n
+    distances, one to each of those points.
+
+    Examples
+    --------
+    >>> import dbl
+    >>> dbl.Index([[0, 4], [4, 0]], "precomputed").query([[3, 1]], k=1)
+    (array([[1.]]), array([[1]]))
+    """
+
+    @property
+    def is_metric(self) -> bool:
+        return False
+
+    def _read(self, data: Any, name: str) -> Points:
+        rows = read_matrix(data, name)
+        if sparse.issparse(rows):
+            raise TypeError(
+                f"{name} is sparse, but precomputed distances must be dense: an absent entry "
+                "could mean zero or unknown. For a graph use dbl.metrics.ShortestPath"
+            )
+        if rows.size and rows.min() < 0:
+            refuse_any(rows < 0, rows, name, "Negative values in data cannot be distances")
+        return rows
+
+    def _keep(self, points: Points, rows: Integers) -> Points:
+        if points.shape[0] != points.shape[1]:
+            raise ValueError(
+                f"precomputed distances among the points must be square, got shape {points.shape}"
+            )
+        return rows.copy()
+
+    def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
+        return _core.precomputed(points, threads)

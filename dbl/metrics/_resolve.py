@@ -1,0 +1,27 @@
+"""From what a user passes as ``metric`` to a Metric."""
+
+import math
+from typing import Any
+
+from dbl.metrics import Custom, Levenshtein, Metric, Minkowski, Precomputed
+
+_BY_NAME: dict[str, Metric] = {
+    "euclidean": Minkowski(2),
+    "manhattan": Minkowski(1),
+    "chebyshev": Minkowski(math.inf),
+    "levenshtein": Levenshtein(),
+    "precomputed": Precomputed(),
+}
+
+
+def resolve_metric(metric: Any) -> Metric:
+    if isinstance(metric, Metric):
+        return metric
+    if isinstance(metric, str) and metric in _BY_NAME:
+        return _BY_NAME[metric]
+    if callable(metric) and not isinstance(metric, type):
+        return Custom(metric)
+    raise ValueError(
+        f"metric must be an instance from dbl.metrics, a function, or one of "
+        f"{', '.join(map(repr, _BY_NAME))}; got {metric!r}"
+    )

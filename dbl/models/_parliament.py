@@ -1,0 +1,73 @@
+"""Where the representatives come from, and how many there are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dbl._inputs.matrices import require_same_columns
+from dbl._inputs.sequences import read_ids
+from dbl._inputs.settings import is_auto, read_count
+from dbl._search import Search
+from dbl._types import Integers, Points
+from dbl.metrics import Metric, Precomputed
+
+
+@dataclass(frozen=True)
+class Parliament:
+    """The representatives are ``source[rows]``."""
+
+    metric: Metric
+    source: Points
+    rows: Integers
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def search(self, threads: int) -> Search:
+        return Search(self.metric, self.source, self.rows, "auto", threads)
+
+    def nearest_among(self, eligible: Any, threads: int) -> Integers:
+        """Map each representative to itself if it is eligible, else to the nearest one that is.
+
+        One that reaches none maps to -1.
+        """
+        chosen = np.flatnonzero(eligible)
+        nearest = np.where(eligible, np.arange(len(self)), -1)
+        if 0 < len(chosen) < len(self):
+            search = Parliament(self.metric, self.source, self.rows[chosen]).search(threads)
+            distances, indices = search.nearest(self.source[self.rows[~eligible]], 1, threads)
+            nearest[~eligible] = np.where(distances[:, 0] < np.inf, chosen[indices[:, 0]], -1)
+        return nearest
+
+
+def draw_parliament(
+    metric: Metric, points: Points, voters: Integers, size: Any, random: np.random.RandomState
+) -> Parliament:
+    """Draw by position alone, and keep the random order, so that sorted rows do not bias ties."""
+    if is_auto(size):
+        size = min(len(voters), max(32, len(voters) // 10), 10_000)
+    elif read_count(size, "n_representatives") > len(voters):
+        raise ValueError(
+            f"n_representatives is {size}, but only n_samples={len(voters)} of the "
+            f"{points.shape[0]} rows can be drawn: those of positive weight outside the holdout"
+        )
+    return Parliament(metric, points, random.choice(voters, size, replace=False))
+
+
+def read_parliament(
+    given: Any, metric: Metric, points: Points, columns: list[Any] | None, size: Any
+) -> Parliament:
+    if isinstance(metric, Precomputed):
+        parliament = Parliament(
+            metric, points, read_ids(given, "parliament", points.shape[0], "row number")
+        )
+    else:
+        source = metric._read(given, "parliament")
+        require_same_columns(columns, given, "parliament")
+        parliament = Parliament(metric, source, np.arange(source.shape[0]))
+    if len(parliament) == 0:
+        raise ValueError("parliament is empty; it needs at least one point")
+    if not is_auto(size) and read_count(size, "n_representatives") != len(parliament):
+        raise ValueError(f"n_representatives is {size}, but parliament has {len(parliament)} points")
+    return parliament

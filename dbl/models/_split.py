@@ -1,0 +1,45 @@
+"""Which rows are held out. The draw sees only their number and their groups, never X or y."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from dbl._inputs.sequences import read_categories, read_column
+from dbl._inputs.settings import is_auto, is_integer
+from dbl._types import Integers
+
+
+def read_groups(groups: Any, rows: int) -> Integers | None:
+    if groups is None:
+        return None
+    names = read_categories(read_column(groups, "groups", rows), "groups")
+    return np.unique(names, return_inverse=True)[1]
+
+
+def draw_holdout(
+    holdout: Any, rows: int, groups: Integers | None, random: np.random.RandomState
+) -> Integers:
+    """Return the held-out rows, ascending."""
+    units = rows if groups is None else int(groups.max()) + 1
+    count = _read_count(holdout, rows, units)
+    if count == 0:
+        return np.empty(0, np.int64)
+    if count >= units:
+        noun = "rows" if groups is None else "groups"
+        raise ValueError(f"holdout={holdout!r} leaves none of the {units} {noun} to train on")
+    drawn = random.choice(units, count, replace=False)
+    return np.sort(drawn) if groups is None else np.flatnonzero(np.isin(groups, drawn))
+
+
+def _read_count(holdout: Any, rows: int, units: int) -> int:
+    """Count in groups if there are any: a count of rows would depend on the held-out sizes."""
+    if is_auto(holdout):
+        return max(1, round(units / 10)) if rows >= 100 and units > 1 else 0
+    if is_integer(holdout) and holdout >= 0:
+        return int(holdout)
+    if isinstance(holdout, Real) and not isinstance(holdout, bool) and 0 <= float(holdout) < 1:
+        return max(1, round(float(holdout) * units)) if holdout else 0
+    raise ValueError(
+        f"holdout must be 'auto', a share in [0, 1) or a number of rows, got {holdout!r}"
+    )

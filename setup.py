@@ -1,0 +1,47 @@
+"""Builds the C++ extension. Everything else is in pyproject.toml."""
+
+import tempfile
+from glob import glob
+from pathlib import Path
+
+from pybind11.setup_helpers import ParallelCompile, Pybind11Extension, build_ext
+from setuptools import setup
+from setuptools.errors import CompileError, LinkError
+
+OPENMP_PROBE = "#include <omp.h>\nint main() { return omp_pause_resource_all(omp_pause_soft); }\n"
+
+
+class BuildWithOpenMP(build_ext):
+    """Falls back to a serial build, which ``dbl.show_config()`` reports."""
+
+    def build_extensions(self) -> None:
+        if self.links_openmp():
+            for extension in self.extensions:
+                extension.extra_compile_args.append("-fopenmp")
+                extension.extra_link_args.append("-fopenmp")
+        super().build_extensions()
+
+    def links_openmp(self) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.cpp")
+            source.write_text(OPENMP_PROBE)
+            try:
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=["-fopenmp"])
+                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
+            except (CompileError, LinkError):
+                return False
+        return True
+
+
+ParallelCompile("DBL_BUILD_JOBS", max=8).install()
+
+core = Pybind11Extension(
+    "dbl._core",
+    sorted(glob("cpp/bindings/*.cpp")),
+    include_dirs=["cpp/include"],
+    depends=sorted(glob("cpp/include/**/*.hpp", recursive=True) + glob("cpp/bindings/*.hpp")),
+    extra_compile_args=["-O3", "-fno-math-errno", "-fno-wrapv"],
+    cxx_std=17,
+)
+
+setup(ext_modules=[core], cmdclass={"build_ext": BuildWithOpenMP})

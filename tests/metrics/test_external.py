@@ -1,0 +1,99 @@
+"""Distances that come from the user: a function, or a matrix."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import assert_exact, assert_same, pairwise
+from scipy import sparse
+
+import dbl
+from dbl.metrics import Custom
+
+
+def manhattan(a, b):
+    return np.abs(a - b).sum()
+
+
+def squared(a, b):
+    return ((a - b) ** 2).sum()
+
+
+@pytest.mark.parametrize("container", [np.uint8, np.ndarray.tolist, pd.DataFrame, sparse.csr_array])
+def test_a_declared_metric_gets_float_rows(container, random):
+    points, queries = random.integers(9, size=(150, 2)), random.integers(9, size=(10, 2))
+    distances = pairwise(queries, points, manhattan)
+    assert_exact(container(points), container(queries), Custom(manhattan, is_metric=True), distances)
+
+
+def test_any_objects_are_points(random):
+    sets = [set(random.integers(12, size=5).tolist()) for _ in range(90)]
+
+    def jaccard(a, b):
+        return len(a ^ b) / len(a | b)
+
+    distances = pairwise(sets[:10], sets, jaccard)
+    assert_exact(sets, sets[:10], Custom(jaccard, is_metric=True), distances)
+
+
+def test_rows_may_differ_in_length():
+    index = dbl.Index([[1, 2], [3, 4]], lambda a, b: abs(a.sum() - b.sum()))
+    assert_same(index.query([[1, 2, 3], [2]]), ([[1], [1]], [[1], [0]]))
+
+
+def test_a_non_metric_is_scanned(random):
+    points, queries = random.random((80, 2)), random.random((10, 2))
+    assert_exact(points, queries, squared, pairwise(queries, points, squared), tree=False)
+    with pytest.raises(ValueError, match="is_metric=True"):
+        dbl.Index(points, squared, "cover_tree")
+
+
+def test_the_query_comes_first():
+    assert dbl.Index([10], lambda query, point: max(query - point, 0)).query([13])[0] == 3
+
+
+@pytest.mark.parametrize("result", [np.nan, -1, None, "1", np.ones(2)])
+def test_bad_results(result):
+    index = dbl.Index([0, 1, 2], lambda query, point: result if (query, point) == (6, 2) else 1)
+    with pytest.raises(ValueError, match="for row 1 and indexed point 2"):
+        index.query([5, 6])
+
+
+def test_the_functions_own_exception_comes_through(algorithm):
+    with pytest.raises(ZeroDivisionError):
+        dbl.Index([0, 1], Custom(lambda a, b: 1 / 0, is_metric=True), algorithm).query([0])
+
+
+def test_points_are_copied_and_read_only():
+    points = [{1}, {2}]
+    index = dbl.Index(points, lambda a, b: len(a ^ b))
+    points[1].clear()
+    assert_same(index.query([{2}]), ([[0]], [[1]]))
+    with pytest.raises(ValueError, match="read-only"):
+        dbl.Index(np.ones((1, 2)), lambda a, b: a.fill(0)).query(np.ones((1, 2)))
+
+
+@pytest.mark.parametrize("points", [np.array([[0], [np.nan]]), [[0], [np.nan]], [0, np.nan]])
+def test_non_finite_points(points):
+    with pytest.raises(ValueError, match=r"points\[1.* is NaN"):
+        dbl.Index(points, manhattan)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u1"])
+def test_precomputed_distances(dtype, random):
+    among, queries = (random.integers(9, size=(rows, 50)).astype(dtype) for rows in (50, 20))
+    assert_exact(among, queries, "precomputed", queries.astype(float), tree=False)
+
+
+@pytest.mark.parametrize(
+    ("among", "queries", "message"),
+    [
+        (np.ones((2, 3)), np.ones((1, 3)), "square"),
+        (np.ones((2, 2)), np.ones((1, 3)), "queries has 3 columns, but the index has 2"),
+        (np.ones((2, 2)), [[1, -1]], r"queries\[0, 1\] is -1"),
+        (np.ones((2, 2)), [[np.nan, 1]], r"queries\[0, 0\] is NaN"),
+        (sparse.eye_array(2), np.ones((1, 2)), "must be dense"),
+    ],
+)
+def test_bad_precomputed_distances(among, queries, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        dbl.Index(among, "precomputed").query(queries)

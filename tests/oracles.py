@@ -1,0 +1,60 @@
+"""Slow, obvious computations that the fast paths are compared with."""
+
+import numpy as np
+from scipy.sparse import csgraph
+
+import dbl
+
+
+def minkowski(queries, points, p):
+    differences = np.abs(np.asarray(queries, float)[:, None] - np.asarray(points, float))
+    if p == np.inf:
+        return differences.max(axis=2)
+    # float_power is the C library's pow; a cumulative sum adds in column order.
+    total = np.cumsum(differences**2 if p == 2 else np.float_power(differences, p), axis=2)[..., -1]
+    return np.sqrt(total) if p == 2 else np.float_power(total, 1 / p)
+
+
+def edit_distance(a, b):
+    row = np.arange(len(b) + 1)
+    steps = np.arange(len(b) + 1)
+    for i, symbol in enumerate(a, 1):
+        differs = np.array([symbol != other for other in b], dtype=int)
+        row = np.append(i, np.minimum(row[1:] + 1, row[:-1] + differs))
+        row = np.minimum.accumulate(row - steps) + steps
+    return row[-1]
+
+
+def pairwise(queries, points, distance):
+    return np.array([[distance(query, point) for point in points] for query in queries], float)
+
+
+def shortest_paths(queries, points, adjacency, directed):
+    return csgraph.dijkstra(adjacency.T, directed=directed, indices=points)[:, queries].T
+
+
+def nearest(distances, k):
+    indices = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, indices, axis=1), indices
+
+
+def assert_same(found, expected):
+    """Indices and distances, to the last bit."""
+    np.testing.assert_array_equal(found[1], expected[1])
+    np.testing.assert_array_equal(found[0], expected[0])
+
+
+def assert_exact(points, queries, metric, distances, ks=(1, 3, 10), tree=True):
+    for algorithm in ["auto", "brute", "cover_tree"][: 3 if tree else 2]:
+        index = dbl.Index(points, metric, algorithm)
+        for k in {min(k, len(index)) for k in ks}:
+            assert_same(index.query(queries, k), nearest(distances, k))
+
+
+def membership(distances, k, weights):
+    """The dense matrix P, for positive distances."""
+    near, indices = nearest(distances, k)
+    shares = 1 / near if weights == "distance" else np.ones_like(near)
+    matrix = np.zeros_like(distances)
+    np.put_along_axis(matrix, indices, shares / shares.sum(axis=1, keepdims=True), axis=1)
+    return matrix

@@ -1,0 +1,93 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import assert_same
+from samples import words
+from scipy import sparse
+
+import dbl
+from dbl.metrics import Custom, Mahalanobis, ShortestPath
+
+
+def gap(a, b):
+    return abs(a - b)
+
+
+KINDS = {
+    "dense": lambda random: (random.integers(20, size=(6000, 3)), "euclidean"),
+    "sparse": lambda random: (sparse.random_array((500, 30), density=0.1, format="csr", rng=random), "manhattan"),
+    "mahalanobis": lambda random: (random.random((500, 2)), Mahalanobis([[2, 1], [1, 2]])),
+    "strings": lambda random: (words(random, 3000), "levenshtein"),
+    "graph": lambda random: (np.arange(300), ShortestPath(sparse.random_array((300, 300), rng=random))),
+    "function": lambda random: (random.random(100), Custom(gap, is_metric=True)),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_threads_and_pickling_change_nothing(kind, algorithm, random):
+    points, metric = KINDS[kind](random)
+    expected = dbl.Index(points, metric, "brute", n_jobs=1).query(points[:250], 6)
+    for n_jobs in [None, 2, -1]:
+        index = dbl.Index(points, metric, algorithm, n_jobs)
+        assert_same(index.query(points[:250], 6), expected)
+    assert_same(pickle.loads(pickle.dumps(index)).query(points[:250], 6), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_queries(kind, algorithm, random):
+    points, metric = KINDS[kind](random)
+    distances, indices = dbl.Index(points, metric, algorithm).query(points[:0], 2)
+    assert distances.shape == indices.shape == (0, 2)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_the_points_are_copied(container, algorithm):
+    points = container([[1.0, 2.0], [5.0, 5.0]])
+    index = dbl.Index(points, algorithm=algorithm)
+    points *= 0
+    del points
+    assert_same(index.query([[5, 5]], 2), ([[0, 5]], [[1, 0]]))
+
+
+@pytest.mark.parametrize("points", [[], np.empty((0, 2)), sparse.csr_array((0, 2))])
+def test_an_empty_index(points):
+    with pytest.raises(ValueError, match="at least one point"):
+        dbl.Index(points)
+
+
+@pytest.mark.parametrize(("k", "message"), [(3, "only 2 points"), (0, "positive"), (1.0, "integer"), (True, "integer")])
+def test_bad_k(k, message):
+    with pytest.raises(ValueError, match=message):
+        dbl.Index([[0], [1]]).query([[0]], k)
+
+
+@pytest.mark.parametrize("setting", [{"metric": "cosine"}, {"metric": ShortestPath}, {"algorithm": "kd"}, {"n_jobs": 0}])
+def test_bad_settings(setting):
+    with pytest.raises(ValueError, match=f"{next(iter(setting))} must be"):
+        dbl.Index([[0]], **setting)
+
+
+def test_queries_must_fit_the_points():
+    index = dbl.Index(pd.DataFrame({"a": [0], "b": [1]}))
+    with pytest.raises(ValueError, match="queries has 3 columns, but the index has 2"):
+        index.query([[0, 1, 2]])
+    with pytest.raises(ValueError, match="column 0 of queries is 'b', but 'a' is expected"):
+        index.query(pd.DataFrame({"b": [1], "a": [0]}))
+
+
+def test_too_many_points_are_refused_unread():
+    with pytest.raises(ValueError, match="the limit is 2,147,483,647"):
+        dbl.Index(np.broadcast_to(0.0, (2**31, 1)))
+
+
+def test_show_config_names_the_active_instruction_set(simd, capsys):
+    dbl.show_config()
+    assert f"SIMD:     {simd} " in capsys.readouterr().out
+
+
+def test_an_unknown_instruction_set(monkeypatch):
+    monkeypatch.setenv("DBL_SIMD", "mmx")
+    with pytest.raises(ValueError, match="DBL_SIMD is 'mmx', but this CPU offers: baseline"):
+        dbl.Index([[0]])
