@@ -17,10 +17,16 @@ def gap(a, b):
 
 KINDS = {
     "dense": lambda random: (random.integers(20, size=(6000, 3)), "euclidean"),
-    "sparse": lambda random: (sparse.random_array((500, 30), density=0.1, format="csr", rng=random), "manhattan"),
+    "sparse": lambda random: (
+        sparse.random_array((500, 30), density=0.1, format="csr", rng=random),
+        "manhattan",
+    ),
     "mahalanobis": lambda random: (random.random((500, 2)), Mahalanobis([[2, 1], [1, 2]])),
     "strings": lambda random: (words(random, 3000), "levenshtein"),
-    "graph": lambda random: (np.arange(300), ShortestPath(sparse.random_array((300, 300), rng=random))),
+    "graph": lambda random: (
+        np.arange(300),
+        ShortestPath(sparse.random_array((300, 300), rng=random)),
+    ),
     "function": lambda random: (random.random(100), Custom(gap, is_metric=True)),
 }
 
@@ -57,13 +63,17 @@ def test_an_empty_index(points):
         dbl.Index(points)
 
 
-@pytest.mark.parametrize(("k", "message"), [(3, "only 2 points"), (0, "positive"), (1.0, "integer"), (True, "integer")])
+@pytest.mark.parametrize(
+    ("k", "message"), [(3, "only 2 points"), (0, "positive"), (1.0, "integer"), (True, "integer")]
+)
 def test_bad_k(k, message):
     with pytest.raises(ValueError, match=message):
         dbl.Index([[0], [1]]).query([[0]], k)
 
 
-@pytest.mark.parametrize("setting", [{"metric": "cosine"}, {"metric": ShortestPath}, {"algorithm": "kd"}, {"n_jobs": 0}])
+@pytest.mark.parametrize(
+    "setting", [{"metric": "cosine"}, {"metric": ShortestPath}, {"algorithm": "kd"}, {"n_jobs": 0}]
+)
 def test_bad_settings(setting):
     with pytest.raises(ValueError, match=f"{next(iter(setting))} must be"):
         dbl.Index([[0]], **setting)

@@ -27,7 +27,11 @@ def unaligned(array):
 
 def with_repeated_entries(array):
     halves = sparse.csr_array(array / 2)
-    entries = (np.repeat(halves.data, 2), np.repeat(halves.indices, 2).astype(np.int64), 2 * halves.indptr)
+    entries = (
+        np.repeat(halves.data, 2),
+        np.repeat(halves.indices, 2).astype(np.int64),
+        2 * halves.indptr,
+    )
     return sparse.csr_array(entries, array.shape)
 
 
@@ -43,7 +47,9 @@ CONTAINERS = {
     "unaligned": unaligned,
     "big_endian": lambda array: array.astype(">f8"),
     "masked": np.ma.array,
-    "pandas": lambda array: pd.DataFrame(array, columns=list("abcd"), index=range(len(array), 0, -1)),
+    "pandas": lambda array: pd.DataFrame(
+        array, columns=list("abcd"), index=range(len(array), 0, -1)
+    ),
     "pandas_nullable": lambda array: pd.DataFrame(array).astype({0: "Int64", 1: "Float32"}),
     "polars": lambda array: pl.DataFrame(array, orient="row"),
     "csr_matrix": sparse.csr_matrix,
@@ -144,7 +150,9 @@ def test_bad_columns_beside_the_rows(arguments, message):
 
 
 @pytest.mark.parametrize("index", [-1, 10**6])
-@pytest.mark.parametrize(("layout", "part"), [("csr", "indices"), ("csr", "indptr"), ("csc", "indices"), ("coo", "col")])
+@pytest.mark.parametrize(
+    ("layout", "part"), [("csr", "indices"), ("csr", "indptr"), ("csc", "indices"), ("coo", "col")]
+)
 def test_sparse_indices_out_of_range(layout, part, index):
     faulty = sparse.coo_array(X).asformat(layout)
     getattr(faulty, part)[3] = index

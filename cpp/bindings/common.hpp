@@ -100,8 +100,8 @@ template <class Structure, class Read>
 class BoundIndex final : public Searcher {
  public:
   template <class Metric, class Points, class... Options>
-  BoundIndex(py::object owner, Read read, const Metric& metric, const Points& points, std::size_t threads,
-             const Options&... options)
+  BoundIndex(py::object owner, Read read, const Metric& metric, const Points& points,
+             std::size_t threads, const Options&... options)
       : owner_(std::move(owner)),
         read_(std::move(read)),
         index_(released(threads, [&](const Execution& execution) {
@@ -157,7 +157,8 @@ struct ReadRows {
   auto operator()(const py::object& rows, const Use& use) const {
     if (!py::isinstance<py::tuple>(rows)) return ReadDense{columns}(rows, use);
     const auto parts = rows.cast<py::tuple>();
-    const Csr matrix{exactly<std::int64_t>(parts[0]), exactly<std::int64_t>(parts[1]), exactly<double>(parts[2])};
+    const Csr matrix{exactly<std::int64_t>(parts[0]), exactly<std::int64_t>(parts[1]),
+                     exactly<double>(parts[2])};
     return use(view(matrix));
   }
 };

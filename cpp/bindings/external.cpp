@@ -69,7 +69,8 @@ SearcherPointer callback(const py::object& list, const py::function& function, b
   const py::object owner = py::make_tuple(list, function);
   const Items points{list, py::len(list)};
   const std::size_t threads = 1;
-  if (tree) return make_searcher<CoverTree<Callback, Items>>(owner, ReadItems(), metric, points, threads);
+  if (tree)
+    return make_searcher<CoverTree<Callback, Items>>(owner, ReadItems(), metric, points, threads);
   return make_searcher<Scan<Callback, Items>>(owner, ReadItems(), metric, points, threads);
 }
 
@@ -87,8 +88,10 @@ struct ReadDistances {
 SearcherPointer precomputed(const Array<std::int64_t>& columns, std::size_t threads) {
   const Span<const std::int64_t> points = vector_view(columns);
   require(!points.empty(), "an index needs at least one point");
-  const ReadDistances read{static_cast<std::size_t>(*std::max_element(points.begin(), points.end()))};
-  return make_searcher<Scan<Precomputed, Span<const std::int64_t>>>(columns, read, Precomputed(), points, threads);
+  const ReadDistances read{
+      static_cast<std::size_t>(*std::max_element(points.begin(), points.end()))};
+  return make_searcher<Scan<Precomputed, Span<const std::int64_t>>>(columns, read, Precomputed(),
+                                                                    points, threads);
 }
 
 }  // namespace

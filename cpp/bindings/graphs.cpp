@@ -16,11 +16,14 @@ struct ReadNodes {
 
 /// `backward` is absent for an undirected graph.
 template <class Structure, class... Options>
-SearcherPointer over_graph(const Array<NodeId>& nodes, const Csr& forward, const std::optional<Csr>& backward,
-                           std::size_t threads, Options... options) {
-  const ShortestPath metric = backward ? ShortestPath(view(forward), view(*backward)) : ShortestPath(view(forward));
+SearcherPointer over_graph(const Array<NodeId>& nodes, const Csr& forward,
+                           const std::optional<Csr>& backward, std::size_t threads,
+                           Options... options) {
+  const ShortestPath metric =
+      backward ? ShortestPath(view(forward), view(*backward)) : ShortestPath(view(forward));
   const py::object owner = py::make_tuple(nodes, forward, backward);
-  return make_searcher<Structure>(owner, ReadNodes(), metric, vector_view(nodes), threads, options...);
+  return make_searcher<Structure>(owner, ReadNodes(), metric, vector_view(nodes), threads,
+                                  options...);
 }
 
 }  // namespace

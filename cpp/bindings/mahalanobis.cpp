@@ -10,12 +10,14 @@ namespace dbl::bindings {
 namespace {
 
 SearcherPointer mahalanobis(const py::object& rows, const Array<double>& factor,
-                            const std::optional<Array<double>>& precision, const Array<double>& mismatch, bool tree,
-                            std::size_t threads) {
+                            const std::optional<Array<double>>& precision,
+                            const Array<double>& mismatch, bool tree, std::size_t threads) {
   const std::size_t columns = view(factor).rows;
   const DenseRows<double> form = precision ? view(*precision) : DenseRows<double>();
-  require(!precision || (form.rows == columns && form.columns == columns), "the precision has the wrong shape");
-  require(vector_view(mismatch).size() == columns && view(factor).columns > 0, "the factor has the wrong shape");
+  require(!precision || (form.rows == columns && form.columns == columns),
+          "the precision has the wrong shape");
+  require(vector_view(mismatch).size() == columns && view(factor).columns > 0,
+          "the factor has the wrong shape");
   const Mahalanobis metric(view(factor), form, vector_view(mismatch));
   const py::object owner = py::make_tuple(rows, factor, precision);
   const ReadRows read{columns};

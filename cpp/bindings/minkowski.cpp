@@ -7,27 +7,32 @@ namespace dbl::bindings {
 namespace {
 
 template <class T>
-SearcherPointer over(const DenseRows<T>& points, const py::object& owner, double p, std::size_t columns, bool tree,
-                     std::size_t threads) {
+SearcherPointer over(const DenseRows<T>& points, const py::object& owner, double p,
+                     std::size_t columns, bool tree, std::size_t threads) {
   const Minkowski metric(p, columns);
   const ReadRows read{columns};
-  if (tree) return make_searcher<CoverTree<Minkowski, DenseRows<T>>>(owner, read, metric, points, threads);
+  if (tree)
+    return make_searcher<CoverTree<Minkowski, DenseRows<T>>>(owner, read, metric, points, threads);
   return make_searcher<DenseScan<T>>(owner, read, metric, points, threads);
 }
 
-SearcherPointer over(const SparseRows& points, const py::object& owner, double p, std::size_t columns, bool tree,
-                     std::size_t threads) {
+SearcherPointer over(const SparseRows& points, const py::object& owner, double p,
+                     std::size_t columns, bool tree, std::size_t threads) {
   const SparseMinkowski metric(p, columns);
   const ReadRows read{columns};
-  if (tree) return make_searcher<CoverTree<SparseMinkowski, SparseRows>>(owner, read, metric, points, threads);
+  if (tree)
+    return make_searcher<CoverTree<SparseMinkowski, SparseRows>>(owner, read, metric, points,
+                                                                 threads);
   return make_searcher<SparseScan>(owner, read, metric, points, threads);
 }
 
 }  // namespace
 
 void bind_minkowski(py::module_& module) {
-  module.def("minkowski", [](const py::object& rows, std::size_t columns, double p, bool tree, std::size_t threads) {
-    return ReadRows{columns}(rows, [&](const auto& points) { return over(points, rows, p, columns, tree, threads); });
+  module.def("minkowski", [](const py::object& rows, std::size_t columns, double p, bool tree,
+                             std::size_t threads) {
+    return ReadRows{columns}(
+        rows, [&](const auto& points) { return over(points, rows, p, columns, tree, threads); });
   });
 }
 

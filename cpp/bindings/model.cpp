@@ -15,9 +15,11 @@ using Members = std::tuple<Array<double>, Array<std::int64_t>, Weights>;
 Membership membership_view(const Members& members) {
   const DenseRows<double> distances = view(std::get<0>(members));
   const DenseRows<std::int64_t> indices = view(std::get<1>(members));
-  require(distances.rows == indices.rows && distances.columns == indices.columns && distances.columns > 0,
+  require(distances.rows == indices.rows && distances.columns == indices.columns &&
+              distances.columns > 0,
           "the distances and indices do not fit together");
-  return {distances.values, indices.values, distances.rows, distances.columns, std::get<2>(members)};
+  return {distances.values, indices.values, distances.rows, distances.columns,
+          std::get<2>(members)};
 }
 
 template <class T>
@@ -30,39 +32,47 @@ Array<T> uninitialized(std::size_t size) {
   return Array<T>(static_cast<py::ssize_t>(size));
 }
 
-py::tuple run_election(const Members& members, std::size_t representatives, const Csr& labels, std::size_t classes,
-                       const Array<double>& weights, Loss loss, std::size_t threads) {
+py::tuple run_election(const Members& members, std::size_t representatives, const Csr& labels,
+                       std::size_t classes, const Array<double>& weights, Loss loss,
+                       std::size_t threads) {
   const Membership membership = membership_view(members);
   const SparseRows rows = view(labels);
   const Span<const double> row_weights = vector_view(weights);
-  require(rows.size() == membership.rows && row_weights.size() == rows.size(), "the numbers of rows differ");
+  require(rows.size() == membership.rows && row_weights.size() == rows.size(),
+          "the numbers of rows differ");
   const Election election = released(threads, [&](const Execution& execution) {
     return elect(membership, representatives, rows, classes, row_weights, loss, execution);
   });
   const SparseMatrix& won = election.labels;
-  return py::make_tuple(Csr{copied(won.offsets), copied(won.columns), copied(won.values)}, election.gap);
+  return py::make_tuple(Csr{copied(won.offsets), copied(won.columns), copied(won.values)},
+                        election.gap);
 }
 
-Array<std::int64_t> predict_classes(const Members& members, const Csr& labels, std::size_t classes, std::size_t threads) {
+Array<std::int64_t> predict_classes(const Members& members, const Csr& labels, std::size_t classes,
+                                    std::size_t threads) {
   const Membership membership = membership_view(members);
   const LabelMatrix matrix{view(labels), classes};
   auto result = uninitialized<std::int64_t>(membership.rows);
   std::int64_t* const out = result.mutable_data();
-  released(threads, [&](const Execution& execution) { predict(membership, matrix, out, execution); });
+  released(threads,
+           [&](const Execution& execution) { predict(membership, matrix, out, execution); });
   return result;
 }
 
-Array<double> predict_proba(const Members& members, const Csr& labels, std::size_t classes, std::size_t threads) {
+Array<double> predict_proba(const Members& members, const Csr& labels, std::size_t classes,
+                            std::size_t threads) {
   const Membership membership = membership_view(members);
   const LabelMatrix matrix{view(labels), classes};
   Array<double> result({membership.rows, classes});
   double* const out = result.mutable_data();
-  released(threads, [&](const Execution& execution) { predict_probabilities(membership, matrix, out, execution); });
+  released(threads, [&](const Execution& execution) {
+    predict_probabilities(membership, matrix, out, execution);
+  });
   return result;
 }
 
-py::tuple assess_rows(const Members& members, const Csr& labels, std::size_t classes, const Csr& truth,
-                      std::size_t threads) {
+py::tuple assess_rows(const Members& members, const Csr& labels, std::size_t classes,
+                      const Csr& truth, std::size_t threads) {
   const Membership membership = membership_view(members);
   const LabelMatrix matrix{view(labels), classes};
   const SparseRows rows = view(truth);

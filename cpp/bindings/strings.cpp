@@ -11,8 +11,9 @@ using Packed = std::tuple<Array<std::int64_t>, Array<std::uint32_t>>;
 Strings strings_view(const Packed& packed) {
   const Span<const std::int64_t> offsets = vector_view(std::get<0>(packed));
   const Span<const std::uint32_t> symbols = vector_view(std::get<1>(packed));
-  require(!offsets.empty() && static_cast<std::size_t>(offsets[offsets.size() - 1]) == symbols.size(),
-          "the offsets do not fit the symbols");
+  require(
+      !offsets.empty() && static_cast<std::size_t>(offsets[offsets.size() - 1]) == symbols.size(),
+      "the offsets do not fit the symbols");
   return {offsets.data(), symbols.data(), offsets.size() - 1};
 }
 
@@ -26,8 +27,11 @@ struct ReadStrings {
 SearcherPointer levenshtein(const Packed& packed, bool tree, std::size_t threads) {
   const py::object owner = py::cast(packed);
   const Strings points = strings_view(packed);
-  if (tree) return make_searcher<CoverTree<Levenshtein, Strings>>(owner, ReadStrings(), Levenshtein(), points, threads);
-  return make_searcher<Scan<Levenshtein, Strings>>(owner, ReadStrings(), Levenshtein(), points, threads);
+  if (tree)
+    return make_searcher<CoverTree<Levenshtein, Strings>>(owner, ReadStrings(), Levenshtein(),
+                                                          points, threads);
+  return make_searcher<Scan<Levenshtein, Strings>>(owner, ReadStrings(), Levenshtein(), points,
+                                                   threads);
 }
 
 }  // namespace

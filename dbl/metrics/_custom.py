@@ -74,7 +74,8 @@ class Custom(Metric):
         result = self._function(queries[query], points[point])
         if isinstance(result, np.ndarray) and result.size == 1:
             result = result.item()
-        if isinstance(result, str | bytes) or not hasattr(result, "__float__") or not result >= 0:
+        is_number = hasattr(result, "__float__") and not isinstance(result, str | np.ndarray)
+        if not (is_number and result >= 0):
             raise ValueError(
                 f"the metric returned {shown(result)} for row {query} and indexed point {point}; "
                 "a distance must be a non-negative number"

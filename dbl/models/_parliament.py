@@ -69,5 +69,7 @@ def read_parliament(
     if len(parliament) == 0:
         raise ValueError("parliament is empty; it needs at least one point")
     if not is_auto(size) and read_count(size, "n_representatives") != len(parliament):
-        raise ValueError(f"n_representatives is {size}, but parliament has {len(parliament)} points")
+        raise ValueError(
+            f"n_representatives is {size}, but parliament has {len(parliament)} points"
+        )
     return parliament

@@ -22,7 +22,9 @@ def squared(a, b):
 def test_a_declared_metric_gets_float_rows(container, random):
     points, queries = random.integers(9, size=(150, 2)), random.integers(9, size=(10, 2))
     distances = pairwise(queries, points, manhattan)
-    assert_exact(container(points), container(queries), Custom(manhattan, is_metric=True), distances)
+    assert_exact(
+        container(points), container(queries), Custom(manhattan, is_metric=True), distances
+    )
 
 
 def test_any_objects_are_points(random):

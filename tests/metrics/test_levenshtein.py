@@ -12,7 +12,13 @@ CHINESE = "".join(map(chr, range(0x4E00, 0x4E00 + 400)))
 
 @pytest.mark.parametrize(
     ("alphabet", "shortest", "longest", "count"),
-    [("abc", 0, 10, 200), ("aé\0😀\ud800", 6, 34, 60), ("ab", 62, 66, 25), ("acgt", 120, 200, 12), (CHINESE, 0, 9, 200)],
+    [
+        ("abc", 0, 10, 200),
+        ("aé\0😀\ud800", 6, 34, 60),
+        ("ab", 62, 66, 25),
+        ("acgt", 120, 200, 12),
+        (CHINESE, 0, 9, 200),
+    ],
     ids=["short", "unicode", "one_word", "several_words", "large_alphabet"],
 )
 def test_strings_match_the_oracle(simd, alphabet, shortest, longest, count, random):

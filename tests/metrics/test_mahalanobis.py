@@ -42,8 +42,12 @@ def test_columns_in_very_different_units(algorithm, random):
     data = random.standard_normal((330, 4)) @ random.standard_normal((4, 4))
     precision = np.linalg.inv(np.cov(data.T))
     units = np.array([1e-9, 1, 1e4, 1e9])
-    index = dbl.Index(data[:300] * units, Mahalanobis(precision / np.outer(units, units)), algorithm)
-    assert_close(index.query(data[300:] * units, 5), by_precision(data[300:], data[:300], precision), 5)
+    index = dbl.Index(
+        data[:300] * units, Mahalanobis(precision / np.outer(units, units)), algorithm
+    )
+    assert_close(
+        index.query(data[300:] * units, 5), by_precision(data[300:], data[:300], precision), 5
+    )
 
 
 @pytest.mark.parametrize("scale", [1e200, 1e-200])

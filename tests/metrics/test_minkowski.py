@@ -15,8 +15,9 @@ SHAPES = {
     "ties": lambda random, size: random.integers(3, size=size),
     "decimals": lambda random, size: random.integers(30, size=size) / 10,
     "offset": lambda random, size: 20_000 + random.standard_normal(size),
-    "far_clusters": lambda random, size: 1e6 * random.integers(2, size=(size[0], 1))
-    + random.standard_normal(size),
+    "far_clusters": lambda random, size: (
+        1e6 * random.integers(2, size=(size[0], 1)) + random.standard_normal(size)
+    ),
     "heavy_tails": lambda random, size: random.standard_cauchy(size) ** 3,
     "mixed_units": lambda random, size: random.random(size) * np.logspace(-8, 8, size[1]),
     "sorted": lambda random, size: np.sort(random.random(size), axis=0),
@@ -37,11 +38,19 @@ def test_dense_rows_match_the_oracle(simd, p, shape, random):
 def test_sparse_and_dense_mix_freely(p, random):
     data = random.integers(-3, 4, (330, 40)) * (random.random((330, 40)) < 0.1) / 7
     distances = minkowski(data[300:], data[:300], p)
-    for to_points, to_queries in [(sparse.csr_array,) * 2, (sparse.csr_array, np.array), (np.array, sparse.csr_array)]:
-        assert_exact(to_points(data[:300]), to_queries(data[300:]), Minkowski(p), distances, tree=p >= 1)
+    for to_points, to_queries in [
+        (sparse.csr_array,) * 2,
+        (sparse.csr_array, np.array),
+        (np.array, sparse.csr_array),
+    ]:
+        assert_exact(
+            to_points(data[:300]), to_queries(data[300:]), Minkowski(p), distances, tree=p >= 1
+        )
 
 
-@pytest.mark.parametrize(("name", "peer"), [("euclidean",) * 2, ("manhattan", "cityblock"), ("chebyshev",) * 2])
+@pytest.mark.parametrize(
+    ("name", "peer"), [("euclidean",) * 2, ("manhattan", "cityblock"), ("chebyshev",) * 2]
+)
 def test_names_agree_with_scipy(name, peer, random):
     points, queries = random.random((200, 12)), random.random((30, 12))
     distances, indices = dbl.Index(points, name).query(queries, 5)

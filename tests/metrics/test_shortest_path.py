@@ -21,7 +21,9 @@ LENGTHS = {
 @pytest.mark.parametrize("degree", [0.6, 1.3, 4])
 def test_graphs_match_the_oracle(degree, directed, lengths, random):
     nodes = 400
-    adjacency = sparse.random_array((nodes, nodes), density=degree / nodes, format="csr", rng=random)
+    adjacency = sparse.random_array(
+        (nodes, nodes), density=degree / nodes, format="csr", rng=random
+    )
     adjacency.data = LENGTHS[lengths](random, adjacency.nnz)
     metric = ShortestPath(adjacency, directed)
     for n_points, queries in [(150, np.arange(5)), (150, np.arange(nodes)), (12, np.arange(nodes))]:
@@ -46,7 +48,11 @@ def test_directed_paths_run_from_the_query():
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"])
 def test_sparse_layouts(layout):
     dense = np.diag([1.0, 2.0, 3.0], 1)
-    adjacency = sparse.bsr_array(dense, blocksize=(2, 2)) if layout == "bsr" else sparse.coo_array(dense).asformat(layout)
+    adjacency = (
+        sparse.bsr_array(dense, blocksize=(2, 2))
+        if layout == "bsr"
+        else sparse.coo_array(dense).asformat(layout)
+    )
     assert_same(dbl.Index([0, 2], ShortestPath(adjacency)).query([3], 2), ([[3, 6]], [[1, 0]]))
 
 

@@ -22,7 +22,9 @@ TALK = {"metric": "euclidean", "weights": "uniform", "loss": "absolute", "holdou
 
 def random_draws(estimator):
     reason = "a repeated row changes the random holdout and parliament"
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ["dense", "sparse"]}
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ["dense", "sparse"]
+    }
 
 
 @parametrize_with_checks(
@@ -34,13 +36,17 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize(("k", "size", "most"), [(1, 1000, 0.10), (2, 2000, 0.10), (5, 5000, 0.06), (10, 10_000, 0.06)])
+@pytest.mark.parametrize(
+    ("k", "size", "most"), [(1, 1000, 0.10), (2, 2000, 0.10), (5, 5000, 0.06), (10, 10_000, 0.06)]
+)
 def test_the_checkerboard_of_the_talk(k, size, most):
     errors = []
     for seed in range(5):
         random = np.random.default_rng(seed)
         model = dbl.KNRClassifier(size, k, parliament=checkerboard(size, random)[0], **TALK)
-        errors.append(1 - model.fit(*checkerboard(10_000, random)).score(*checkerboard(10_000, random)))
+        errors.append(
+            1 - model.fit(*checkerboard(10_000, random)).score(*checkerboard(10_000, random))
+        )
     assert np.mean(errors) <= most
 
 
@@ -60,24 +66,33 @@ def test_cross_validation_of_strings_and_graphs(random):
     model = dbl.KNRClassifier(metric=dbl.metrics.ShortestPath(halves), random_state=0)
     assert cross_val_score(model, np.arange(200), labels).mean() == 1
     model.fit(np.arange(200), labels)
-    assert pickle.loads(pickle.dumps(model)).certify() == clone(model).fit(range(200), labels).certify()
+    assert (
+        pickle.loads(pickle.dumps(model)).certify()
+        == clone(model).fit(range(200), labels).certify()
+    )
 
 
 @pytest.mark.parametrize("given", [False, True])
 def test_every_route_to_one_distance_gives_one_model(given):
     def fit(metric, data, parliament):
-        model = dbl.KNRClassifier(metric=metric, parliament=parliament if given else "random", random_state=0)
+        model = dbl.KNRClassifier(
+            metric=metric, parliament=parliament if given else "random", random_state=0
+        )
         return model.fit(data, y).predict_proba(data)
 
     expected = fit("chebyshev", X, X[:20])
-    np.testing.assert_array_equal(fit("precomputed", minkowski(X, X, np.inf), np.arange(20)), expected)
+    np.testing.assert_array_equal(
+        fit("precomputed", minkowski(X, X, np.inf), np.arange(20)), expected
+    )
     np.testing.assert_array_equal(fit(lambda a, b: abs(a - b).max(), X, X[:20]), expected)
 
 
 @pytest.mark.parametrize("loss", ["absolute", "brier", "log"])
 def test_the_model_does_not_depend_on_the_threads(loss):
     rows, labels = blobs(12_000)
-    one, two = (dbl.KNRClassifier(loss=loss, random_state=0, n_jobs=n).fit(rows, labels) for n in (1, 2))
+    one, two = (
+        dbl.KNRClassifier(loss=loss, random_state=0, n_jobs=n).fit(rows, labels) for n in (1, 2)
+    )
     np.testing.assert_array_equal(one.label_matrix_, two.label_matrix_)
     assert one.certify(loss="brier") == two.certify(loss="brier")
 
@@ -88,7 +103,9 @@ def test_one_hot_rows_equal_hard_labels():
     hard = dbl.KNRClassifier(random_state=0).fit(X, y)
     np.testing.assert_array_equal(model.label_matrix_, hard.label_matrix_)
     np.testing.assert_array_equal(model.predict(X), soft.columns[hard.predict(X)])
-    assert model.score(X, soft[["a", "b", "c"]]) == model.score(X, soft.columns[y]) == hard.score(X, y)
+    assert (
+        model.score(X, soft[["a", "b", "c"]]) == model.score(X, soft.columns[y]) == hard.score(X, y)
+    )
 
 
 @pytest.mark.parametrize("loss", ["absolute", "brier", "log"])
@@ -96,7 +113,9 @@ def test_rows_of_weight_zero_have_no_influence(loss, random):
     kept = random.random(len(y)) < 0.7
     model = dbl.KNRClassifier(loss=loss, holdout=0, random_state=0)
     weighted = clone(model).fit(X, y, sample_weight=kept)
-    np.testing.assert_array_equal(weighted.predict_proba(X), model.fit(X[kept], y[kept]).predict_proba(X))
+    np.testing.assert_array_equal(
+        weighted.predict_proba(X), model.fit(X[kept], y[kept]).predict_proba(X)
+    )
 
 
 def test_a_weight_is_a_repeated_row(random):
@@ -110,7 +129,10 @@ def test_sorted_rows_are_as_good_as_shuffled():
     images, digits = load_digits(return_X_y=True)
 
     def accuracy(order):
-        models = (dbl.KNRClassifier(random_state=seed).fit(images[order], digits[order]) for seed in range(8))
+        models = (
+            dbl.KNRClassifier(random_state=seed).fit(images[order], digits[order])
+            for seed in range(8)
+        )
         return np.mean([model.score(images[1300:], digits[1300:]) for model in models])
 
     assert accuracy(np.argsort(digits[:1300])) == pytest.approx(accuracy(np.arange(1300)), abs=0.02)
@@ -171,7 +193,9 @@ def test_a_failed_fit_leaves_the_earlier_model(setting, message):
 
 
 def test_a_new_fit_forgets_the_old_columns():
-    model = dbl.KNRClassifier().fit(pd.DataFrame(X, columns=list("abcd")), y).fit(["a", "b"], [0, 1])
+    model = (
+        dbl.KNRClassifier().fit(pd.DataFrame(X, columns=list("abcd")), y).fit(["a", "b"], [0, 1])
+    )
     assert not hasattr(model, "feature_names_in_")
     assert not hasattr(model, "n_features_in_")
 

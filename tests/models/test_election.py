@@ -39,7 +39,9 @@ def test_the_election_reaches_a_general_solvers_minimum(loss, k, weights, soft, 
     def risk(L):
         return np.average(LOSSES[loss](P @ L, Y), weights=row_weights)
 
-    model = dbl.KNRClassifier(n_neighbors=k, parliament=parliament, weights=weights, loss=loss, holdout=0)
+    model = dbl.KNRClassifier(
+        n_neighbors=k, parliament=parliament, weights=weights, loss=loss, holdout=0
+    )
     L = model.fit(X, Y if soft else y, row_weights).label_matrix_
     assert L.min() >= 0
     np.testing.assert_allclose(L.sum(axis=1), 1, rtol=1e-12)
@@ -69,7 +71,9 @@ def test_large_elections_close_their_duality_gap(loss, spread, random):
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 @pytest.mark.parametrize("labels", [["a", "b"], ["b", "a"]])
 def test_a_tied_vote_goes_to_the_nearer_point(labels, weights, loss):
-    model = dbl.KNRClassifier(2, 2, weights=weights, loss=loss, random_state=0).fit([[0], [10]], labels)
+    model = dbl.KNRClassifier(2, 2, weights=weights, loss=loss, random_state=0).fit(
+        [[0], [10]], labels
+    )
     assert model.predict([[1], [9]]).tolist() == labels
     assert model.classes_[model.predict_proba([[1], [9]]).argmax(axis=1)].tolist() == labels
 
@@ -95,9 +99,15 @@ def test_a_representative_without_votes_copies_its_nearest_with_some(loss):
 def test_nodes_that_reach_few_representatives_or_none(weights):
     edges = sparse.coo_array(([1, 1, 1], ([0, 2, 2], [1, 3, 4])), (7, 7))
     model = dbl.KNRClassifier(
-        n_neighbors=3, metric=dbl.metrics.ShortestPath(edges), parliament=[0, 2, 6], weights=weights, loss="absolute"
+        n_neighbors=3,
+        metric=dbl.metrics.ShortestPath(edges),
+        parliament=[0, 2, 6],
+        weights=weights,
+        loss="absolute",
     ).fit([1, 2, 3, 4], ["a", "b", "b", "b"])
-    np.testing.assert_array_equal(model.predict_proba([0, 3, 5, 6]), [[1, 0], [0, 1], [0.25, 0.75], [0, 1]])
+    np.testing.assert_array_equal(
+        model.predict_proba([0, 3, 5, 6]), [[1, 0], [0, 1], [0.25, 0.75], [0, 1]]
+    )
 
 
 def test_a_point_on_a_representative_takes_its_label():

@@ -70,7 +70,14 @@ def test_certificates_follow_from_the_held_out_predictions(soft, grouped, random
 
 @pytest.mark.parametrize(
     ("rows", "holdout", "expected"),
-    [(99, "auto", 0), (100, "auto", 10), (500, 0.2, 100), (500, 37, 37), (10, 0.01, 1), (500, 0.0, 0)],
+    [
+        (99, "auto", 0),
+        (100, "auto", 10),
+        (500, 0.2, 100),
+        (500, 37, 37),
+        (10, 0.01, 1),
+        (500, 0.0, 0),
+    ],
 )
 def test_the_size_of_the_holdout(rows, holdout, expected):
     model = dbl.KNRClassifier(holdout=holdout).fit(X[:rows], y[:rows])
@@ -110,7 +117,9 @@ def test_coverage_with_groups():
         groups = np.repeat(np.arange(40), 8)
         rows, labels = random.random((40, 2))[groups], random.integers(2, size=40)[groups]
         model = dbl.KNRClassifier(100, holdout=0.3, random_state=seed)
-        return [model.fit(rows, labels, groups=given).certify(0.1).bound for given in (groups, None)], [0.5] * 2
+        return [
+            model.fit(rows, labels, groups=given).certify(0.1).bound for given in (groups, None)
+        ], [0.5] * 2
 
     (grouped, ungrouped), allowed = violations(0.1, 100, study)
     assert grouped <= allowed < ungrouped
@@ -126,7 +135,9 @@ def test_coverage_when_the_parliament_is_copied_from_the_rows():
         def distance(query, point):
             return 0 if query == point else 2 + (point[1] != query[1] and query in names[:20])
 
-        model = dbl.KNRClassifier(n_neighbors=1, metric=distance, parliament=names[:20], holdout=0.6, random_state=seed)
+        model = dbl.KNRClassifier(
+            n_neighbors=1, metric=distance, parliament=names[:20], holdout=0.6, random_state=seed
+        )
         held = model.fit(names, labels).holdout_indices_
         leaky = clopper_pearson((model.predict(names) != labels)[held].sum(), len(held), 0.1)
         return [model.certify(0.1).bound, leaky], [0.5] * 2

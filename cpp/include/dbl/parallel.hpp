@@ -106,7 +106,8 @@ class Team {
 
 }  // namespace detail
 
-/// Lets a cancellation through, by throwing. Long work inside a parallel loop calls it now and then.
+/// Lets a cancellation through, by throwing. Long work inside a parallel loop calls it now and
+/// then.
 inline void checkpoint() {
   if (detail::Team* team = detail::Team::current()) team->checkpoint();
 }

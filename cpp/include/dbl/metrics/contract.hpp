@@ -30,11 +30,11 @@ template <class Query, class Points, class = void>
 inline constexpr bool has_batch_distances = false;
 
 template <class Query, class Points>
-inline constexpr bool has_batch_distances<
-    Query, Points,
-    std::void_t<decltype(std::declval<Query&>().distances(std::declval<const Points&>(),
-                                                          Span<const PointId>(), 0.0, nullptr))>> =
-    true;
+inline constexpr bool
+    has_batch_distances<Query, Points,
+                        std::void_t<decltype(std::declval<Query&>().distances(
+                            std::declval<const Points&>(), Span<const PointId>(), 0.0, nullptr))>> =
+        true;
 
 }  // namespace detail
 

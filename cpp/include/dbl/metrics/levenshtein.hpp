@@ -101,7 +101,8 @@ class Levenshtein {
     static constexpr std::size_t word_bits = 64;
 
     void toggle_matches(Text rows) {
-      for (std::size_t i = 0; i < rows.size(); ++i) matches_[codes_(rows[i])] ^= std::uint64_t{1} << i;
+      for (std::size_t i = 0; i < rows.size(); ++i)
+        matches_[codes_(rows[i])] ^= std::uint64_t{1} << i;
     }
 
     std::size_t in_one_word(Text text) const {

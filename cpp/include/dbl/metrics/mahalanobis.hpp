@@ -10,7 +10,8 @@
 
 namespace dbl {
 
-/// |(a - b) M| for a factor M, or sqrt((a - b) P (a - b)) for a precision matrix P. It borrows both.
+/// |(a - b) M| for a factor M, or sqrt((a - b) P (a - b)) for a precision matrix P. It borrows
+/// both.
 ///
 /// A pair costs up to d x r or d x d operations, so search through Whitened, which needs few pairs.
 class Mahalanobis {
@@ -85,10 +86,12 @@ class Mahalanobis {
       for (double& value : difference_.values()) value /= unit;
       double form = 0;
       for (std::size_t i = 0; i < row.size(); ++i) {
-        const Span<const double> weights = metric_->precision_[static_cast<std::size_t>(row.columns[i])];
+        const Span<const double> weights =
+            metric_->precision_[static_cast<std::size_t>(row.columns[i])];
         double inner = 0;
         for (std::size_t j = 0; j < row.size(); ++j) {
-          inner += detail::unfused(weights[static_cast<std::size_t>(row.columns[j])] * row.values[j]);
+          inner +=
+              detail::unfused(weights[static_cast<std::size_t>(row.columns[j])] * row.values[j]);
         }
         form += detail::unfused(inner * row.values[i]);
       }

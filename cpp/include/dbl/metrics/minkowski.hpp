@@ -11,8 +11,8 @@
 
 namespace dbl {
 
-/// (sum |a_j - b_j|^p)^(1/p) for any p > 0, infinity included, over finite rows of `columns` values.
-/// Points are dense, in float or double. Queries may also be sparse.
+/// (sum |a_j - b_j|^p)^(1/p) for any p > 0, infinity included, over finite rows of `columns`
+/// values. Points are dense, in float or double. Queries may also be sparse.
 class Minkowski {
  public:
   Minkowski(double p, std::size_t columns, simd::Level level = simd::active_level())
@@ -54,7 +54,8 @@ class Minkowski {
                    double* out) const {
       detail::with_norm(p_, [&](const auto& norm) {
         std::size_t done = 0;
-        for (; done + 4 <= ids.size(); done += 4) interleaved<4>(norm, points, &ids[done], out + done);
+        for (; done + 4 <= ids.size(); done += 4)
+          interleaved<4>(norm, points, &ids[done], out + done);
         for (; done < ids.size(); ++done) interleaved<1>(norm, points, &ids[done], out + done);
       });
     }
@@ -69,7 +70,8 @@ class Minkowski {
       for (std::size_t i = 0; i < Count; ++i) rows[i] = points[ids[i]].data();
       for (std::size_t j = 0; j < values_.size(); ++j) {
         DBL_UNROLL
-        for (std::size_t i = 0; i < Count; ++i) sums[i] = norm.add(sums[i], values_[j] - rows[i][j]);
+        for (std::size_t i = 0; i < Count; ++i)
+          sums[i] = norm.add(sums[i], values_[j] - rows[i][j]);
       }
       for (std::size_t i = 0; i < Count; ++i) {
         out[i] = detail::distance_from_sum(norm, sums[i], values(), points[ids[i]]);
@@ -86,15 +88,19 @@ class Minkowski {
   simd::Level level_;
 };
 
-/// The same distance to sparse points, in time that follows the stored entries. Queries may be dense.
+/// The same distance to sparse points, in time that follows the stored entries. Queries may be
+/// dense.
 class SparseMinkowski {
  public:
-  SparseMinkowski(double p, std::size_t columns) : p_(detail::checked_order(p)), columns_(columns) {}
+  SparseMinkowski(double p, std::size_t columns)
+      : p_(detail::checked_order(p)), columns_(columns) {}
 
   double p() const { return p_; }
   bool has_triangle_inequality() const { return p_ >= 1; }
   // Two rows cannot store more terms than fit in memory, however wide the matrix is.
-  double rounding() const { return detail::norm_rounding(std::min(columns_, std::size_t{1} << 40)); }
+  double rounding() const {
+    return detail::norm_rounding(std::min(columns_, std::size_t{1} << 40));
+  }
 
   class Query {
    public:
@@ -109,7 +115,8 @@ class SparseMinkowski {
 
     double distance(const SparseRow& point, double /*bound*/) const {
       return detail::with_norm(p_, [&](const auto& norm) {
-        return detail::distance_from_sum(norm, detail::sum_of_terms(norm, row(), point), row(), point);
+        return detail::distance_from_sum(norm, detail::sum_of_terms(norm, row(), point), row(),
+                                         point);
       });
     }
 

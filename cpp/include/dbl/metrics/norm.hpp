@@ -25,7 +25,9 @@ struct NormInfinity {
 inline bool powers_in_range(double sum) { return sum >= 0x1p-960 && sum <= largest_finite; }
 
 struct NormTwo {
-  static double add(double sum, double difference) { return sum + unfused(difference * difference); }
+  static double add(double sum, double difference) {
+    return sum + unfused(difference * difference);
+  }
   static double root(double sum) { return std::sqrt(sum); }
   // A power of two rescales without rounding, so ties stay ties.
   static double unit(double largest) { return std::ldexp(1.0, std::ilogb(largest)); }
@@ -81,6 +83,8 @@ double distance_from_sum(const Norm& norm, double sum, const A& a, const B& b) {
 
 /// Bounds the relative error of a distance of order p >= 1 over this many terms. The constant
 /// covers the rounding of 1/p, which pow() magnifies by the logarithm of its argument.
-inline double norm_rounding(std::size_t terms) { return (static_cast<double>(terms) + 1024) * epsilon; }
+inline double norm_rounding(std::size_t terms) {
+  return (static_cast<double>(terms) + 1024) * epsilon;
+}
 
 }  // namespace dbl::detail

@@ -21,12 +21,14 @@ class ShortestPath {
   explicit ShortestPath(const Graph& graph) : ShortestPath(graph, graph) { symmetric_ = true; }
 
   /// A directed graph, and the same graph with every edge reversed.
-  ShortestPath(const Graph& forward, const Graph& backward) : forward_(forward), backward_(backward) {
+  ShortestPath(const Graph& forward, const Graph& backward)
+      : forward_(forward), backward_(backward) {
     const Span<const double> lengths(forward.values,
                                      static_cast<std::size_t>(forward.offsets[forward.size()]));
     for (const double length : lengths) total_length_ += length;
     if (!(total_length_ < largest_finite / 4)) {
-      throw std::invalid_argument("the edge lengths of the graph add up to more than float64 holds");
+      throw std::invalid_argument(
+          "the edge lengths of the graph add up to more than float64 holds");
     }
     // Sums are exact when every length is a multiple of the last digit that any sum can have.
     const double step = std::ldexp(1.0, std::ilogb(std::max(total_length_, 0x1p-1000)) - 50);
@@ -58,7 +60,8 @@ class ShortestPath {
 
     double distance(NodeId point, double bound) {
       const double reach = std::min(bound * stretch_, largest_finite);
-      while (outward_.frontier() <= reach && outward_.frontier() < outward_.distance(point)) settle();
+      while (outward_.frontier() <= reach && outward_.frontier() < outward_.distance(point))
+        settle();
       const double outward = outward_.distance(point);
       if (outward > reach) return infinity;
       return stretch_ == 1 ? outward : from_point(point, outward * stretch_);
@@ -80,8 +83,9 @@ class ShortestPath {
       while (outward_.frontier() <= longest) settle();
       inward_.start(point);
       while (inward_.frontier() < inward_.distance(query_)) {
-        inward_.settle(
-            [&](NodeId node, double inward) { return inward + outward_.distance(node) <= longest; });
+        inward_.settle([&](NodeId node, double inward) {
+          return inward + outward_.distance(node) <= longest;
+        });
       }
       return inward_.distance(query_);
     }

@@ -50,9 +50,9 @@ inline SparseMatrix count_votes(const Ballots& ballots, const Execution& executi
   return votes;
 }
 
-inline Ballots cast_ballots(const Membership& membership, const SparseRows& labels, std::size_t classes,
-                            Span<const double> weights, std::size_t representatives,
-                            const Execution& execution) {
+inline Ballots cast_ballots(const Membership& membership, const SparseRows& labels,
+                            std::size_t classes, Span<const double> weights,
+                            std::size_t representatives, const Execution& execution) {
   Ballots ballots{{}, labels, {weights.begin(), weights.end()}, classes, {}, {}};
   const double heaviest = weights.empty() ? 0 : *std::max_element(weights.begin(), weights.end());
   if (!(heaviest > 0)) throw std::invalid_argument("the election needs a row of positive weight");
@@ -63,7 +63,8 @@ inline Ballots cast_ballots(const Membership& membership, const SparseRows& labe
   parallel_for(execution.serial(), membership.rows, 4096, [&](std::size_t row) {
     const std::size_t reached = membership.shares(row, shares.data());
     for (std::size_t rank = 0; rank < reached; ++rank) {
-      ballots.shares.append(static_cast<std::int64_t>(membership.representative(row, rank)), shares[rank]);
+      ballots.shares.append(static_cast<std::int64_t>(membership.representative(row, rank)),
+                            shares[rank]);
     }
     ballots.shares.end_row();
   });
@@ -82,19 +83,22 @@ void for_each_vote(const Ballots& ballots, const Execution& execution, const Vis
       const double weight = ballots.weights[row] * label.values[i];
       for (std::size_t rank = 0; rank < shares.size() && weight >= least_weight; ++rank) {
         const auto representative = static_cast<std::size_t>(shares.columns[rank]);
-        visit(find_entry(ballots.votes, representative, label.columns[i]), row, rank, weight * shares.values[rank]);
+        visit(find_entry(ballots.votes, representative, label.columns[i]), row, rank,
+              weight * shares.values[rank]);
       }
     }
   });
 }
 
 /// A tie goes to the class with the nearest voter, then to the lowest class.
-inline SparseMatrix winners(const Ballots& ballots, const Membership& membership, const Execution& execution) {
+inline SparseMatrix winners(const Ballots& ballots, const Membership& membership,
+                            const Execution& execution) {
   const SparseMatrix& votes = ballots.votes;
   std::vector<double> nearest(votes.values.size(), infinity);
-  for_each_vote(ballots, execution, [&](std::size_t entry, std::size_t row, std::size_t rank, double /*amount*/) {
-    nearest[entry] = std::min(nearest[entry], membership.distance(row, rank));
-  });
+  for_each_vote(ballots, execution,
+                [&](std::size_t entry, std::size_t row, std::size_t rank, double /*amount*/) {
+                  nearest[entry] = std::min(nearest[entry], membership.distance(row, rank));
+                });
   SparseMatrix labels;
   for (std::size_t row = 0; row < votes.rows(); ++row) {
     const SparseRow own = votes.view()[row];
@@ -103,7 +107,8 @@ inline SparseMatrix winners(const Ballots& ballots, const Membership& membership
       const double most = *std::max_element(own.values, own.values + own.size()) * (1 - 1e-12);
       std::size_t best = votes.end(row);
       for (std::size_t at = votes.begin(row); at < votes.end(row); ++at) {
-        if (votes.values[at] >= most && (best == votes.end(row) || nearest[at] < nearest[best])) best = at;
+        if (votes.values[at] >= most && (best == votes.end(row) || nearest[at] < nearest[best]))
+          best = at;
       }
       labels.append(votes.columns[best], 1);
     }
@@ -117,11 +122,13 @@ inline SparseMatrix winners(const Ballots& ballots, const Membership& membership
 inline SparseMatrix ranked_vote_shares(const Ballots& ballots, const Execution& execution) {
   SparseMatrix labels = ballots.votes;
   std::fill(labels.values.begin(), labels.values.end(), 0.0);
-  for_each_vote(ballots, execution, [&](std::size_t entry, std::size_t /*row*/, std::size_t rank, double amount) {
-    labels.values[entry] += amount / static_cast<double>(rank + 1);
-  });
+  for_each_vote(ballots, execution,
+                [&](std::size_t entry, std::size_t /*row*/, std::size_t rank, double amount) {
+                  labels.values[entry] += amount / static_cast<double>(rank + 1);
+                });
   for (std::size_t row = 0; row < labels.rows(); ++row) {
-    const Span<double> own(labels.values.data() + labels.begin(row), labels.end(row) - labels.begin(row));
+    const Span<double> own(labels.values.data() + labels.begin(row),
+                           labels.end(row) - labels.begin(row));
     const double total = std::accumulate(own.begin(), own.end(), 0.0);
     for (double& value : own) value /= total;
   }
@@ -132,7 +139,8 @@ template <class Objective>
 Election minimize(const Ballots& ballots, const Execution& execution) {
   Election election{ranked_vote_shares(ballots, execution)};
   Objective objective(ballots, execution);
-  election.gap = SimplexSolver<Objective>(objective, election.labels).solve(election_tolerance, 20000, execution);
+  election.gap = SimplexSolver<Objective>(objective, election.labels)
+                     .solve(election_tolerance, 20000, execution);
   return election;
 }
 
@@ -141,9 +149,11 @@ Election minimize(const Ballots& ballots, const Execution& execution) {
 /// `labels` has a row of class probabilities for each row of the membership, and `weights` a
 /// finite, non-negative weight. Memory is O(k) for each stored label. The result does not depend
 /// on the threads, or on classes that no row has.
-inline Election elect(const Membership& membership, std::size_t representatives, const SparseRows& labels,
-                      std::size_t classes, Span<const double> weights, Loss loss, const Execution& execution = {}) {
-  const detail::Ballots ballots = detail::cast_ballots(membership, labels, classes, weights, representatives, execution);
+inline Election elect(const Membership& membership, std::size_t representatives,
+                      const SparseRows& labels, std::size_t classes, Span<const double> weights,
+                      Loss loss, const Execution& execution = {}) {
+  const detail::Ballots ballots =
+      detail::cast_ballots(membership, labels, classes, weights, representatives, execution);
   if (loss == Loss::brier) return detail::minimize<detail::BrierObjective>(ballots, execution);
   if (loss == Loss::log) return detail::minimize<detail::LogObjective>(ballots, execution);
   return {detail::winners(ballots, membership, execution)};

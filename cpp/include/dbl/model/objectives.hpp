@@ -18,12 +18,12 @@ inline constexpr double least_weight = 1e-100;
 
 /// The training rows as the election sees them.
 struct Ballots {
-  SparseMatrix shares;  // P, nearest representative first
-  SparseRows labels;  // Y
+  SparseMatrix shares;          // P, nearest representative first
+  SparseRows labels;            // Y
   std::vector<double> weights;  // w, which add up to 1
   std::size_t classes = 0;
   SparseMatrix voters;  // the transpose of P
-  SparseMatrix votes;  // V = P^T diag(w) Y
+  SparseMatrix votes;   // V = P^T diag(w) Y
 };
 
 /// Half the squared error. Its gradient is G L - V with G = P^T diag(w) P, so steps skip the rows.
@@ -40,7 +40,8 @@ class BrierObjective {
         const auto row = static_cast<std::size_t>(voters.columns[at]);
         const double weight = ballots.weights[row] * voters.values[at];
         const SparseRow shares = ballots.shares.view()[row];
-        for (std::size_t i = 0; i < shares.size(); ++i) sum.add(shares.columns[i], weight * shares.values[i]);
+        for (std::size_t i = 0; i < shares.size(); ++i)
+          sum.add(shares.columns[i], weight * shares.values[i]);
       }
       sum.move_to(gram_);
     });
@@ -55,8 +56,10 @@ class BrierObjective {
   }
 
  private:
-  void row_slope(std::size_t row, const std::vector<double>& entries, double* sums, Slope& out) const {
-    for (std::size_t at = votes_.begin(row); at < votes_.end(row); ++at) sums[votes_.columns[at]] = 0;
+  void row_slope(std::size_t row, const std::vector<double>& entries, double* sums,
+                 Slope& out) const {
+    for (std::size_t at = votes_.begin(row); at < votes_.end(row); ++at)
+      sums[votes_.columns[at]] = 0;
     double curvature = 0;  // G is at most the diagonal of its row sums
     for (std::size_t link = gram_.begin(row); link < gram_.end(row); ++link) {
       const auto other = static_cast<std::size_t>(gram_.columns[link]);
@@ -123,12 +126,14 @@ class LogObjective {
 
   void row_slope(std::size_t row, Slope& out) const {
     double row_votes = 0;
-    for (std::size_t entry = votes_.begin(row); entry < votes_.end(row); ++entry) row_votes += votes_.values[entry];
+    for (std::size_t entry = votes_.begin(row); entry < votes_.end(row); ++entry)
+      row_votes += votes_.values[entry];
     for (std::size_t entry = votes_.begin(row); entry < votes_.end(row); ++entry) {
       double gradient = 0;
       double curvature = 0;
       for (std::size_t at = terms_by_entry_.begin(entry); at < terms_by_entry_.end(entry); ++at) {
-        const Derivatives& term = derivatives_[static_cast<std::size_t>(terms_by_entry_.columns[at])];
+        const Derivatives& term =
+            derivatives_[static_cast<std::size_t>(terms_by_entry_.columns[at])];
         gradient -= terms_by_entry_.values[at] * term.first;
         curvature += terms_by_entry_.values[at] * term.second;
       }

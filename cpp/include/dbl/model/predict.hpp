@@ -24,7 +24,8 @@ struct LabelMatrix {
 /// Predicts one row at a time, in time that follows the stored labels. One per thread.
 class Predictor {
  public:
-  Predictor(const LabelMatrix& labels, std::size_t k) : labels_(labels.rows), shares_(k), sums_(labels.classes) {}
+  Predictor(const LabelMatrix& labels, std::size_t k)
+      : labels_(labels.rows), shares_(k), sums_(labels.classes) {}
 
   /// Returns the most probable class. A tie goes to the class that the nearest representative
   /// prefers, then the next nearest, and at last to the lowest class.
@@ -82,8 +83,8 @@ class Predictor {
 
 /// Calls use(row, winner, predictor) for every row, from several threads.
 template <class Use>
-void predict_each(const Membership& membership, const LabelMatrix& labels, const Execution& execution,
-                  const Use& use) {
+void predict_each(const Membership& membership, const LabelMatrix& labels,
+                  const Execution& execution, const Use& use) {
   parallel_blocks(
       execution, membership.rows, 1024, [&] { return Predictor(labels, membership.k); },
       [&](Predictor& predictor, std::size_t begin, std::size_t end) {
@@ -98,7 +99,9 @@ void predict_each(const Membership& membership, const LabelMatrix& labels, const
 inline void predict(const Membership& membership, const LabelMatrix& labels, std::int64_t* classes,
                     const Execution& execution = {}) {
   predict_each(membership, labels, execution,
-               [&](std::size_t row, std::int64_t winner, const Predictor& /*predictor*/) { classes[row] = winner; });
+               [&](std::size_t row, std::int64_t winner, const Predictor& /*predictor*/) {
+                 classes[row] = winner;
+               });
 }
 
 /// Writes a row-major array of rows x classes.
@@ -108,7 +111,8 @@ inline void predict_probabilities(const Membership& membership, const LabelMatri
                [&](std::size_t row, std::int64_t /*winner*/, const Predictor& predictor) {
                  double* const out = probabilities + row * labels.classes;
                  std::fill(out, out + labels.classes, 0.0);
-                 for (const std::int64_t label : predictor.possible_classes()) out[label] = predictor.probability(label);
+                 for (const std::int64_t label : predictor.possible_classes())
+                   out[label] = predictor.probability(label);
                });
 }
 
@@ -117,16 +121,18 @@ inline void predict_probabilities(const Membership& membership, const LabelMatri
 inline void assess(const Membership& membership, const LabelMatrix& labels, const SparseRows& truth,
                    std::int64_t* classes, double* squared_norms, double* probabilities,
                    const Execution& execution = {}) {
-  predict_each(membership, labels, execution, [&](std::size_t row, std::int64_t winner, const Predictor& predictor) {
-    classes[row] = winner;
-    squared_norms[row] = 0;
-    for (const std::int64_t label : predictor.possible_classes()) {
-      squared_norms[row] += predictor.probability(label) * predictor.probability(label);
-    }
-    for (std::int64_t at = truth.offsets[row]; at < truth.offsets[row + 1]; ++at) {
-      probabilities[at] = predictor.probability(truth.columns[at]);
-    }
-  });
+  predict_each(membership, labels, execution,
+               [&](std::size_t row, std::int64_t winner, const Predictor& predictor) {
+                 classes[row] = winner;
+                 squared_norms[row] = 0;
+                 for (const std::int64_t label : predictor.possible_classes()) {
+                   squared_norms[row] +=
+                       predictor.probability(label) * predictor.probability(label);
+                 }
+                 for (std::int64_t at = truth.offsets[row]; at < truth.offsets[row + 1]; ++at) {
+                   probabilities[at] = predictor.probability(truth.columns[at]);
+                 }
+               });
 }
 
 }  // namespace dbl

@@ -49,7 +49,8 @@ class SimplexSolver {
         return gap;
       }
       const double momentum = next_momentum();
-      parallel_for(execution, labels_.rows(), 1024, [&](std::size_t row) { extrapolate(row, momentum); });
+      parallel_for(execution, labels_.rows(), 1024,
+                   [&](std::size_t row) { extrapolate(row, momentum); });
       std::swap(labels_.values, next_);
     }
   }
@@ -60,9 +61,11 @@ class SimplexSolver {
     const std::size_t begin = labels_.begin(row);
     const std::size_t end = labels_.end(row);
     if (begin == end) return;
-    const double steepest = *std::min_element(&slope_.gradient[begin], slope_.gradient.data() + end);
+    const double steepest =
+        *std::min_element(&slope_.gradient[begin], slope_.gradient.data() + end);
     gaps_[row] = 0;
-    for (std::size_t at = begin; at < end; ++at) gaps_[row] += probe_[at] * (slope_.gradient[at] - steepest);
+    for (std::size_t at = begin; at < end; ++at)
+      gaps_[row] += probe_[at] * (slope_.gradient[at] - steepest);
     // Michelot's iteration: the multiplier only rises, and entries only drop to their floor.
     double multiplier = -infinity;
     for (std::size_t free = end - begin + 1;;) {
@@ -79,7 +82,8 @@ class SimplexSolver {
       free = count;
       multiplier = excess / softness;
     }
-    for (std::size_t at = begin; at < end; ++at) next_[at] = std::max(floor_of(at), moved(at, steepest, multiplier));
+    for (std::size_t at = begin; at < end; ++at)
+      next_[at] = std::max(floor_of(at), moved(at, steepest, multiplier));
   }
 
   double moved(std::size_t at, double steepest, double multiplier) const {
@@ -87,7 +91,9 @@ class SimplexSolver {
   }
 
   // A shrinking entry stops above the range where its square underflows.
-  double floor_of(std::size_t at) const { return Objective::least_ratio * std::max(probe_[at], 1e-100); }
+  double floor_of(std::size_t at) const {
+    return Objective::least_ratio * std::max(probe_[at], 1e-100);
+  }
 
   /// Restarts when the step turns against the momentum.
   double next_momentum() {

@@ -78,14 +78,17 @@ inline std::size_t find_entry(const SparseMatrix& matrix, std::size_t row, std::
 inline SparseMatrix transposed(const SparseMatrix& matrix, std::size_t width) {
   SparseMatrix result;
   result.offsets.assign(width + 1, 0);
-  for (const std::int64_t column : matrix.columns) ++result.offsets[static_cast<std::size_t>(column) + 1];
-  for (std::size_t column = 0; column < width; ++column) result.offsets[column + 1] += result.offsets[column];
+  for (const std::int64_t column : matrix.columns)
+    ++result.offsets[static_cast<std::size_t>(column) + 1];
+  for (std::size_t column = 0; column < width; ++column)
+    result.offsets[column + 1] += result.offsets[column];
   result.columns.resize(matrix.columns.size());
   result.values.resize(matrix.values.size());
   std::vector<std::int64_t> next = result.offsets;
   for (std::size_t row = 0; row < matrix.rows(); ++row) {
     for (std::size_t at = matrix.begin(row); at < matrix.end(row); ++at) {
-      const auto place = static_cast<std::size_t>(next[static_cast<std::size_t>(matrix.columns[at])]++);
+      const auto place =
+          static_cast<std::size_t>(next[static_cast<std::size_t>(matrix.columns[at])]++);
       result.columns[place] = static_cast<std::int64_t>(row);
       result.values[place] = matrix.values[at];
     }

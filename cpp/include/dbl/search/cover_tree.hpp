@@ -18,12 +18,14 @@ class CoverTree {
  public:
   static constexpr std::size_t block_size = 16;
 
-  CoverTree(Metric metric, const Points& points, std::vector<PointId> ids, const Execution& execution)
+  CoverTree(Metric metric, const Points& points, std::vector<PointId> ids,
+            const Execution& execution)
       : metric_(std::move(metric)), points_(points) {
     if (!metric_.has_triangle_inequality()) {
       throw std::invalid_argument("the cover tree needs symmetry and the triangle inequality");
     }
-    layout_ = detail::CoverTreeBuilder<Metric, Points>(metric_, points_, std::move(ids)).build(execution);
+    layout_ =
+        detail::CoverTreeBuilder<Metric, Points>(metric_, points_, std::move(ids)).build(execution);
   }
 
   const detail::CoverLayout& layout() const { return layout_; }
@@ -81,7 +83,8 @@ class CoverTree {
       std::size_t count = 0;
       for (std::size_t i = visit.node->first; i < end; ++i) {
         candidates_[count] = layout.ids[i];
-        count += static_cast<std::size_t>(triangle_.apart(visit.distance, layout.center_distances[i]) <= bound);
+        count += static_cast<std::size_t>(
+            triangle_.apart(visit.distance, layout.center_distances[i]) <= bound);
       }
       offer_all(query_, tree_->points_, {candidates_.data(), count}, result);
       evaluations_ += count;
@@ -99,7 +102,8 @@ class CoverTree {
         const double to_center = triangle_.apart(visit.distance, child->parent_distance);
         nodes[count] = child;
         centers[count] = child->center;
-        count += static_cast<std::size_t>(triangle_.beyond(to_center, child->radius) <= result.bound());
+        count +=
+            static_cast<std::size_t>(triangle_.beyond(to_center, child->radius) <= result.bound());
         widest = std::max(widest, child->radius);
       }
       const double reach = triangle_.reach(widest, result.bound());
@@ -114,9 +118,11 @@ class CoverTree {
       const std::size_t queued = pending_.size();
       for (std::size_t i = 0; i < count; ++i) {
         // The second bound holds because a point is under its nearest centre.
-        const double lower = std::max({visit.lower, triangle_.beyond(distances[i], nodes[i]->radius),
-                                       triangle_.beyond(distances[i], nearest) / 2});
-        if (lower <= result.bound() && nodes[i]->count > 0) enqueue({nodes[i], distances[i], lower}, queued);
+        const double lower =
+            std::max({visit.lower, triangle_.beyond(distances[i], nodes[i]->radius),
+                      triangle_.beyond(distances[i], nearest) / 2});
+        if (lower <= result.bound() && nodes[i]->count > 0)
+          enqueue({nodes[i], distances[i], lower}, queued);
       }
     }
 

@@ -172,13 +172,15 @@ class CoverTreeBuilder {
   }
 
   /// Draws centres from the uncovered points. A random one is more central than the furthest.
-  std::vector<CoverNode> split(const CoverNode& node, Scratch& scratch, const Execution& execution) {
+  std::vector<CoverNode> split(const CoverNode& node, Scratch& scratch,
+                               const Execution& execution) {
     std::vector<CoverNode> children{CoverNode{node.center}};
     std::size_t begin = node.first;
     const std::size_t end = begin + node.count;
     std::fill(&owners_[begin], &owners_[begin] + node.count, 0);
     while (children.size() < CoverLayout::max_children) {
-      const std::size_t drawn = draw_uncovered(begin, end, node.radius / CoverLayout::base, scratch);
+      const std::size_t drawn =
+          draw_uncovered(begin, end, node.radius / CoverLayout::base, scratch);
       if (drawn == end) break;
       std::swap(layout_.ids[begin], layout_.ids[drawn]);
       std::swap(layout_.center_distances[begin], layout_.center_distances[drawn]);
@@ -191,7 +193,8 @@ class CoverTreeBuilder {
     return children;
   }
 
-  std::size_t draw_uncovered(std::size_t begin, std::size_t end, double cover, Scratch& scratch) const {
+  std::size_t draw_uncovered(std::size_t begin, std::size_t end, double cover,
+                             Scratch& scratch) const {
     scratch.uncovered.resize(end - begin + 1);
     std::size_t count = 0;
     for (std::size_t i = begin; i < end; ++i) {
@@ -247,7 +250,8 @@ class CoverTreeBuilder {
       const double present = layout_.center_distances[i];
       places[count] = static_cast<std::uint32_t>(i);
       ids[count] = layout_.ids[i];
-      count += static_cast<std::size_t>(triangle_.beyond(rival.gaps[owners_[i]], present) < present);
+      count +=
+          static_cast<std::size_t>(triangle_.beyond(rival.gaps[owners_[i]], present) < present);
       bound = std::max(bound, present);
     }
     measure(query, points_, {ids.data(), count}, bound, distances.data());

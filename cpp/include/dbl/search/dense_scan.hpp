@@ -39,7 +39,8 @@ class DenseScan {
         return measure_all(queries, first, results);
       }
       evaluations_ = 0;
-      if (shortlists_.size() < results.size()) shortlists_.resize(results.size(), detail::Shortlist(k_));
+      if (shortlists_.size() < results.size())
+        shortlists_.resize(results.size(), detail::Shortlist(k_));
       encoded_.resize(results.size() * sketch.columns());
       for (std::size_t i = 0; i < results.size(); ++i) {
         query_.prepare(queries[first + i]);
@@ -51,10 +52,12 @@ class DenseScan {
         const bool last = point + count == sketch.padded_size();
         for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_queries) {
           const std::size_t rows = std::min(simd::tile_queries, results.size() - tile);
-          sketch.score(encoded_.data() + tile * sketch.columns(), rows, point, count, scores_.data());
+          sketch.score(encoded_.data() + tile * sketch.columns(), rows, point, count,
+                       scores_.data());
           for (std::size_t i = tile; i < tile + rows; ++i) {
             const float* const scores = scores_.data() + (i - tile) * count;
-            if (!simd::run<Sift>(sketch.level(), shortlists_[i], scores, point, count, last, k_)) continue;
+            if (!simd::run<Sift>(sketch.level(), shortlists_[i], scores, point, count, last, k_))
+              continue;
             query_.prepare(queries[first + i]);
             measure_shortlist(shortlists_[i], results[i]);
           }
@@ -76,8 +79,8 @@ class DenseScan {
     /// Returns whether to measure the shortlist now: at the end, or when near-ties crowd it.
     struct Sift {
       template <class Isa>
-      DBL_KERNEL static bool run(detail::Shortlist& shortlist, const float* scores, std::size_t first,
-                                 std::size_t count, bool last, std::size_t k) {
+      DBL_KERNEL static bool run(detail::Shortlist& shortlist, const float* scores,
+                                 std::size_t first, std::size_t count, bool last, std::size_t k) {
         shortlist.read<Isa>(scores, first, count);
         const std::size_t crowd = 4 * k + 128;
         if (!last && shortlist.entries().size() <= 2 * crowd) return false;
@@ -89,7 +92,8 @@ class DenseScan {
     void measure_shortlist(detail::Shortlist& shortlist, Nearest& result) {
       const Span<const detail::Shortlist::Entry> entries = shortlist.entries();
       survivors_.resize(entries.size());
-      for (std::size_t i = 0; i < entries.size(); ++i) survivors_[i] = scan_->ids_[entries[i].position];
+      for (std::size_t i = 0; i < entries.size(); ++i)
+        survivors_[i] = scan_->ids_[entries[i].position];
       offer_all(query_, scan_->points_, survivors_, result);
       evaluations_ += entries.size();
       shortlist.clear_entries();

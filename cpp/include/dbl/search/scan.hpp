@@ -31,7 +31,8 @@ class Scan {
  public:
   static constexpr std::size_t block_size = 1;
 
-  Scan(Metric metric, const Points& points, std::vector<PointId> ids, const Execution& /*execution*/)
+  Scan(Metric metric, const Points& points, std::vector<PointId> ids,
+       const Execution& /*execution*/)
       : metric_(std::move(metric)), points_(points), ids_(std::move(ids)) {}
 
   class Worker {

@@ -75,7 +75,8 @@ class Shortlist {
   DBL_KERNEL static std::size_t count_at_most(const float* values, std::size_t size, float limit) {
     std::size_t count = 0;
     for (std::size_t i = 0; i < size; i += 32) {
-      count += static_cast<std::size_t>(__builtin_popcountll(mask_at_most<Isa, 32>(values + i, limit)));
+      count +=
+          static_cast<std::size_t>(__builtin_popcountll(mask_at_most<Isa, 32>(values + i, limit)));
     }
     return count;
   }

@@ -5,7 +5,8 @@
 //
 //   L2: the score is |b|^2 - 2 a.b, off by at most (d + 5) u (|b|^2 + 2 |a| |b|) to first order.
 //       As |b| <= |a| + D, that is at most (d + 5) u (3 D^2 + 5 |a|^2).
-//   L1 and Linf: the score is D, off by at most u (|a| + |b|) + (d + 1) u D <= (d + 2) u D + 2 u |a|.
+//   L1 and Linf: the score is D, off by at most u (|a| + |b|) + (d + 1) u D <= (d + 2) u D + 2 u
+//   |a|.
 //
 // A factor of 1.125 covers the higher orders while d u <= 1/32, and the rounding of the float64
 // distance itself. An absolute term covers underflow.
@@ -84,15 +85,18 @@ class Sketch {
     const double growth = static_cast<double>(columns_ + 5) * unit;
     constexpr double underflow = 0x1p-100;
     // The offset comes from the rounded query, which costs another 2 u |a|^2.
-    if (p_ == 2) return {squares / 4, 3 * growth, (5 * growth + 2 * unit) * squares / 4 + underflow};
-    return {0, growth, 2 * unit * sum_over(out, [](double value) { return std::abs(value); }) + underflow};
+    if (p_ == 2)
+      return {squares / 4, 3 * growth, (5 * growth + 2 * unit) * squares / 4 + underflow};
+    return {0, growth,
+            2 * unit * sum_over(out, [](double value) { return std::abs(value); }) + underflow};
   }
 
   /// Scores encoded queries against `count` points from `first`, both multiples of `padding`.
   void score(const float* queries, std::size_t query_count, std::size_t first, std::size_t count,
              float* scores) const {
-    const simd::ScoreJob job{queries, query_count, panels_.data() + first * columns_,
-                             biases_.data() + first, count, columns_, scores};
+    const simd::ScoreJob job{
+        queries,  query_count, panels_.data() + first * columns_, biases_.data() + first, count,
+        columns_, scores};
     if (p_ == 2) return simd::run<simd::Scores<simd::Product>>(level_, job);
     if (p_ == 1) return simd::run<simd::Scores<simd::AbsoluteSum>>(level_, job);
     simd::run<simd::Scores<simd::AbsoluteMax>>(level_, job);
@@ -108,7 +112,8 @@ class Sketch {
     for (; j + sums.size() <= columns_; j += sums.size()) {
       for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += term(values[j + lane]);
     }
-    double sum = ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
+    double sum =
+        ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
     for (; j < columns_; ++j) sum += term(values[j]);
     return sum;
   }
@@ -144,7 +149,8 @@ class Sketch {
               by_column[j] = offset > by_column[j] ? offset : by_column[j];
             }
           }
-          for (const double offset : by_column) widest[begin / grain] = std::max(widest[begin / grain], offset);
+          for (const double offset : by_column)
+            widest[begin / grain] = std::max(widest[begin / grain], offset);
         });
     return *std::max_element(widest.begin(), widest.end());
   }

@@ -39,7 +39,8 @@ class SparseScan {
 
   class Worker {
    public:
-    Worker(const SparseScan& scan, std::size_t k) : scan_(&scan), query_(scan.metric_), uppers_(k) {}
+    Worker(const SparseScan& scan, std::size_t k)
+        : scan_(&scan), query_(scan.metric_), uppers_(k) {}
 
     template <class Queries>
     std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
@@ -66,7 +67,8 @@ class SparseScan {
           const Span<const Posting> postings = scan_->postings_of(query.columns[j]);
           if (postings.size() > 4096) checkpoint();
           for (const Posting& entry : postings) {
-            sums_[entry.position] += norm.add(0, value - entry.value) - term - norm.add(0, entry.value);
+            sums_[entry.position] +=
+                norm.add(0, value - entry.value) - term - norm.add(0, entry.value);
           }
         }
       });
@@ -79,9 +81,12 @@ class SparseScan {
       const auto terms = static_cast<double>(query_.row().size() + scan_->longest_row_);
       const double relative = (4 * terms + 2048) * (1 + p) * std::exp2(p) * epsilon;
       const double underflow = std::exp2(-960 * std::min(p, 1.0));
-      const auto margin = [&](std::size_t i) { return relative * (mass + scan_->masses_[i]) + underflow; };
+      const auto margin = [&](std::size_t i) {
+        return relative * (mass + scan_->masses_[i]) + underflow;
+      };
       uppers_.clear();
-      for (std::size_t i = 0; i < sums_.size(); ++i) uppers_.offer(sums_[i] + margin(i), static_cast<PointId>(i));
+      for (std::size_t i = 0; i < sums_.size(); ++i)
+        uppers_.offer(sums_[i] + margin(i), static_cast<PointId>(i));
       survivors_.clear();
       for (std::size_t i = 0; i < sums_.size(); ++i) {
         if (sums_[i] - margin(i) <= uppers_.bound()) survivors_.push_back(scan_->ids_[i]);
@@ -112,7 +117,8 @@ class SparseScan {
   }
 
   std::size_t rank_of(std::int64_t column) const {
-    return static_cast<std::size_t>(std::lower_bound(columns_.begin(), columns_.end(), column) - columns_.begin());
+    return static_cast<std::size_t>(std::lower_bound(columns_.begin(), columns_.end(), column) -
+                                    columns_.begin());
   }
 
   Span<const Posting> postings_of(std::int64_t column) const {
@@ -144,7 +150,8 @@ class SparseScan {
     });
     parallel_for(execution.serial(), buckets.size(), 16, [&](std::size_t i) {
       std::vector<Entry> bucket = std::move(buckets[i]);
-      std::stable_sort(bucket.begin(), bucket.end(), [](const Entry& a, const Entry& b) { return a.column < b.column; });
+      std::stable_sort(bucket.begin(), bucket.end(),
+                       [](const Entry& a, const Entry& b) { return a.column < b.column; });
       for (const Entry& entry : bucket) {
         if (columns_.empty() || columns_.back() != entry.column) {
           columns_.push_back(entry.column);

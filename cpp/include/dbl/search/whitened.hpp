@@ -42,7 +42,10 @@ class Whitened {
   class Worker {
    public:
     Worker(const Whitened& owner, std::size_t k)
-        : owner_(&owner), spare_k_(k + 2 + k / 4), query_(owner.metric_), euclidean_(owner.euclidean_, spare_k_) {}
+        : owner_(&owner),
+          spare_k_(k + 2 + k / 4),
+          query_(owner.metric_),
+          euclidean_(owner.euclidean_, spare_k_) {}
 
     template <class Queries>
     std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
@@ -101,7 +104,8 @@ class Whitened {
   double whiten(const Row& row, detail::Nonzeros& offset, double* image) const {
     offset.assign_difference(row, points_[origin_]);
     const double blur = metric_.whiten(offset.row(), image);
-    if (!std::all_of(image, image + metric_.rank(), [](double value) { return std::isfinite(value); })) {
+    if (!std::all_of(image, image + metric_.rank(),
+                     [](double value) { return std::isfinite(value); })) {
       throw std::range_error("a Mahalanobis distance is too large for float64; rescale the data");
     }
     return blur;

@@ -58,15 +58,16 @@ inline Level active_level() {
     if (std::strcmp(wanted, name(level)) == 0) return level;
     offered += std::string(" ") + name(level);
   }
-  throw std::invalid_argument("DBL_SIMD is '" + std::string(wanted) + "', but this CPU offers:" +
-                              offered);
+  throw std::invalid_argument("DBL_SIMD is '" + std::string(wanted) +
+                              "', but this CPU offers:" + offered);
 }
 
 template <class T, std::size_t Bytes>
 struct VectorOf {
   // GCC drops the attribute from an alias declaration of a dependent type.
   typedef T Type __attribute__((vector_size(Bytes)));  // NOLINT(modernize-use-using)
-  typedef T InMemory __attribute__((vector_size(Bytes), aligned(1), may_alias));  // NOLINT(modernize-use-using)
+  typedef T InMemory
+      __attribute__((vector_size(Bytes), aligned(1), may_alias));  // NOLINT(modernize-use-using)
 };
 
 template <class T, class Isa>
@@ -157,7 +158,9 @@ struct BufferAllocator {
   template <class U>
   BufferAllocator(const BufferAllocator<U>& /*other*/) {}
 
-  T* allocate(std::size_t count) { return static_cast<T*>(::operator new(count * sizeof(T), line)); }
+  T* allocate(std::size_t count) {
+    return static_cast<T*>(::operator new(count * sizeof(T), line));
+  }
   void deallocate(T* pointer, std::size_t /*count*/) { ::operator delete(pointer, line); }
   template <class U>
   void construct(U* pointer) {

@@ -64,7 +64,7 @@ struct ScoreJob {
   const float* queries;  // row-major
   std::size_t query_count;
   const float* panels;
-  const float* biases;  // where each point's score starts
+  const float* biases;      // where each point's score starts
   std::size_t point_count;  // a multiple of the panel width
   std::size_t columns;
   float* scores;  // query_count x point_count
