@@ -51,3 +51,7 @@ class Search:
         distances, indices, _ = self._searcher.search(self.metric._encode(queries), k, threads)
         self.metric._check_distances(distances)
         return distances, indices
+
+    def count_distances(self, queries: Points, k: int) -> int:
+        """Return how many exact distances a search computes."""
+        return self._searcher.search(self.metric._encode(queries), k, 0)[2]

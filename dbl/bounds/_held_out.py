@@ -75,7 +75,7 @@ class HoldoutLosses:
             n_units=len(sizes) - min(most_suspects, len(np.unique(units[suspect]))),
             totals=totals,
             probabilities=distinct,
-            masses=np.bincount(of_entry, masses),
+            masses=np.bincount(of_entry, masses).astype(np.float64),
             is_binomial=groups is None and not soft,
             unit="rows" if groups is None else "groups",
             assumptions=assumptions,

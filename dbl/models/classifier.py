@@ -135,9 +135,9 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         """
         # Nothing that can fail touches self: one assignment makes the new model current.
         model = object.__new__(type(self))
-        vars(model).update({key: value for key, value in vars(self).items() if key[-1] != "_"})
+        model.__dict__ = {key: value for key, value in vars(self).items() if key[-1] != "_"}
         model._fit(X, y, sample_weight, groups)
-        self.__dict__ = vars(model)
+        self.__dict__ = model.__dict__
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
@@ -212,7 +212,7 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         is_given = not isinstance(self.parliament, str)
         unit = "rows" if groups is None else "groups"
         assumptions = (
-            f"The {unit} were drawn independently, from the distribution that new {unit} come from.",
+            f"The {unit} are independent draws from the distribution that new {unit} come from.",
             "The held-out rows had no part in any choice made outside this fit: the features, "
             f"their scaling, the metric, {'the parliament, ' * is_given}the settings or the seed.",
         )

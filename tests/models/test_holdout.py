@@ -85,7 +85,7 @@ def test_the_size_of_the_holdout(rows, holdout, expected):
 
 
 def violations(delta, runs, bound_and_risk):
-    """Return the violations, and the most that a valid bound shows in all but 1 of 1,000 studies."""
+    """Return the violations, and the most that a valid bound shows in 999 of 1,000 studies."""
     results = np.array([bound_and_risk(np.random.default_rng(seed), seed) for seed in range(runs)])
     return (results[:, 0] < results[:, 1]).sum(axis=0), stats.binom.ppf(0.999, runs, delta)
 

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 #include <vector>
 
 namespace dbl {
@@ -26,10 +27,8 @@ class Span {
  public:
   Span() = default;
   Span(T* data, std::size_t size) : data_(data), size_(size) {}
-  template <class U>
-  Span(std::vector<U>& values) : Span(values.data(), values.size()) {}
-  template <class U>
-  Span(const std::vector<U>& values) : Span(values.data(), values.size()) {}
+  Span(std::vector<std::remove_const_t<T>>& values) : Span(values.data(), values.size()) {}
+  Span(const std::vector<std::remove_const_t<T>>& values) : Span(values.data(), values.size()) {}
 
   T* data() const { return data_; }
   std::size_t size() const { return size_; }

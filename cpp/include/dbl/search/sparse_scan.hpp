@@ -150,8 +150,9 @@ class SparseScan {
     });
     parallel_for(execution.serial(), buckets.size(), 16, [&](std::size_t i) {
       std::vector<Entry> bucket = std::move(buckets[i]);
-      std::stable_sort(bucket.begin(), bucket.end(),
-                       [](const Entry& a, const Entry& b) { return a.column < b.column; });
+      std::sort(bucket.begin(), bucket.end(), [](const Entry& a, const Entry& b) {
+        return std::pair(a.column, a.posting.position) < std::pair(b.column, b.posting.position);
+      });
       for (const Entry& entry : bucket) {
         if (columns_.empty() || columns_.back() != entry.column) {
           columns_.push_back(entry.column);

@@ -65,9 +65,10 @@ inline Level active_level() {
 template <class T, std::size_t Bytes>
 struct VectorOf {
   // GCC drops the attribute from an alias declaration of a dependent type.
-  typedef T Type __attribute__((vector_size(Bytes)));  // NOLINT(modernize-use-using)
-  typedef T InMemory
-      __attribute__((vector_size(Bytes), aligned(1), may_alias));  // NOLINT(modernize-use-using)
+  // NOLINTBEGIN(modernize-use-using)
+  typedef T Type __attribute__((vector_size(Bytes)));
+  typedef T InMemory __attribute__((vector_size(Bytes), aligned(1), may_alias));
+  // NOLINTEND(modernize-use-using)
 };
 
 template <class T, class Isa>

@@ -1,0 +1,65 @@
+# Every target sets up what it needs in .venv. See docs/development.md.
+PYTHON ?= python3
+CLANG_FORMAT ?= clang-format-19
+CLANG_TIDY ?= clang-tidy-19
+
+BIN := $(CURDIR)/.venv/bin
+CPP_FILES := $(shell find cpp -name '*.?pp')
+INSTALLED := .venv/installed
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+
+.PHONY: demo test lint lint-cpp test-cpp test-package bench format
+
+demo: $(INSTALLED)
+	$(BIN)/python examples/demo.py
+
+test: $(INSTALLED)
+	$(BIN)/pytest -q
+
+lint: $(INSTALLED) .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lint-cpp: .venv/tools
+	$(CLANG_FORMAT) --dry-run --Werror $(CPP_FILES)
+	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P 2 -I {} $(CLANG_TIDY) --quiet {} -- \
+		-std=c++17 -fopenmp -Wall -Wextra -Icpp/include \
+		$$($(BIN)/python -m pybind11 --includes | sed 's/-I/-isystem /g')
+
+test-cpp: .venv/tools
+	$(BIN)/cmake -S cpp -B build/sanitized -DDBL_BUILD_TESTS=ON -DCMAKE_CXX_FLAGS="$(SANITIZE)"
+	$(BIN)/cmake --build build/sanitized --parallel 2
+	build/sanitized/dbl_tests
+
+# The wheel is built from the sdist, and runs in a clean environment outside the checkout.
+test-package: .venv/tools
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
+	$(BIN)/python -m build --sdist --outdir "$$folder" > /dev/null && cd "$$folder" && \
+	$(BIN)/python -m venv env && env/bin/pip install -q dbl-*.tar.gz && \
+	env/bin/python "$(CURDIR)/examples/demo.py"
+
+bench: $(INSTALLED) .venv/peers
+	cd asv_bench && $(BIN)/asv machine --yes && \
+	$(BIN)/asv run --python=same --launch-method spawn --show-stderr $(ASV_OPTIONS)
+
+format: .venv/tools
+	$(BIN)/ruff format .
+	$(CLANG_FORMAT) -i $(CPP_FILES)
+
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q "pip>=25.1"
+	touch $@
+
+$(INSTALLED): .venv/created pyproject.toml setup.py $(filter-out cpp/tests/%,$(CPP_FILES))
+	$(BIN)/pip install -q -e ".[test]"
+	touch $@
+
+.venv/tools: .venv/created pyproject.toml
+	$(BIN)/pip install -q --group lint
+	touch $@
+
+.venv/peers: .venv/created pyproject.toml
+	$(BIN)/pip install -q -e ".[bench]"
+	touch $@

@@ -1,0 +1,75 @@
+#include <numeric>
+
+#include "dbl/search/cover_tree.hpp"
+#include "dbl/search/graph_scan.hpp"
+#include "support.hpp"
+
+namespace dbl::tests {
+namespace {
+
+/// Bellman and Ford's distances from every node to `target`, added up from the target's end.
+std::vector<double> naive_paths(const SparseMatrix& graph, NodeId target) {
+  std::vector<double> distances(graph.rows(), infinity);
+  distances[target] = 0;
+  for (std::vector<double> before; before != distances;) {
+    before = distances;
+    for (std::size_t node = 0; node < graph.rows(); ++node) {
+      for (std::size_t at = graph.begin(node); at < graph.end(node); ++at) {
+        distances[node] =
+            std::min(distances[node], distances[graph.columns[at]] + graph.values[at]);
+      }
+    }
+  }
+  return distances;
+}
+
+SparseMatrix random_graph(Random& random, std::size_t nodes, std::size_t edges, double step,
+                          bool directed) {
+  std::vector<std::vector<std::pair<NodeId, double>>> rows(nodes);
+  for (std::size_t edge = 0; edge < edges; ++edge) {
+    const std::size_t start = random.below(nodes);
+    const std::size_t end = random.below(nodes);
+    const double length = step * static_cast<double>(random.below(5));
+    rows[start].emplace_back(end, length);
+    if (!directed) rows[end].emplace_back(start, length);
+  }
+  SparseMatrix graph;
+  for (const auto& row : rows) {
+    for (const auto& [end, length] : row) graph.append(end, length);
+    graph.end_row();
+  }
+  return graph;
+}
+
+void check_graph(Random& random, const SparseMatrix& graph, bool directed) {
+  const SparseMatrix reversed = detail::transposed(graph, graph.rows());
+  const ShortestPath metric =
+      directed ? ShortestPath(graph.view(), reversed.view()) : ShortestPath(graph.view());
+  std::vector<NodeId> queries(graph.rows());
+  std::iota(queries.begin(), queries.end(), 0);
+  std::vector<NodeId> points(90);
+  std::vector<std::vector<double>> paths;
+  for (NodeId& node : points) {
+    node = queries[random.below(queries.size())];
+    paths.push_back(naive_paths(graph, node));
+  }
+  const auto oracle = [&](std::size_t i, std::size_t j) { return paths[j][i]; };
+  check_exact(Index<GraphScan>(metric, Nodes(points)), queries, oracle);
+  check_exact(Index<Scan<ShortestPath, Nodes>>(metric, Nodes(points)), queries, oracle);
+  if (!directed)
+    check_exact(Index<CoverTree<ShortestPath, Nodes>>(metric, Nodes(points)), queries, oracle);
+}
+
+TEST_CASE("graph searchers match a naive sort") {
+  Random random;
+  for (const bool directed : {false, true}) {
+    for (const double step : {1.0, 0.1}) {
+      for (const std::size_t edges : {0, 90, 200, 500}) {
+        check_graph(random, random_graph(random, 150, edges, step, directed), directed);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace dbl::tests

@@ -1,0 +1,86 @@
+#include "dbl/model/election.hpp"
+#include "dbl/model/predict.hpp"
+#include "support.hpp"
+
+namespace dbl::tests {
+namespace {
+
+SparseMatrix one_hot(const std::vector<std::int64_t>& classes) {
+  SparseMatrix rows;
+  for (const std::int64_t label : classes) {
+    rows.append(label, 1);
+    rows.end_row();
+  }
+  return rows;
+}
+
+TEST_CASE("shares follow the weighting, and skip what is out of reach") {
+  const std::vector<double> distances{1, 3, infinity, 0, 0, 2, infinity, infinity, infinity};
+  const std::vector<std::int64_t> ids(9);
+  const auto shares = [&](std::size_t row, Weights weights) {
+    std::vector<double> out(3);
+    out.resize(Membership{distances.data(), ids.data(), 3, 3, weights}.shares(row, out.data()));
+    return out;
+  };
+  CHECK(shares(0, Weights::uniform) == std::vector<double>{0.5, 0.5});
+  CHECK(shares(0, Weights::distance)[1] == doctest::Approx(0.25));
+  CHECK(shares(1, Weights::distance) == std::vector<double>{0.5, 0.5});
+  CHECK(shares(2, Weights::uniform).empty());
+}
+
+// Representative 0 alone serves a row of class 0, and shares a row of class 1 with representative
+// 1, which takes class 1. If t is its probability of class 1, the Brier losses add up to
+// t^2 + (1 - t)^2 / 4, least at 1/5, and the log losses to -ln((1 - t)(1 + t) / 2), least at 0.
+TEST_CASE("elections reach minima that are known in closed form") {
+  const std::vector<double> distances{1, infinity, 1, 1};
+  const std::vector<std::int64_t> ids{0, 1, 0, 1};
+  const std::vector<double> weights{1, 1};
+  const Membership membership{distances.data(), ids.data(), 2, 2, Weights::uniform};
+  const SparseMatrix labels = one_hot({0, 1});
+  const auto elected = [&](Loss loss) {
+    return elect(membership, 3, labels.view(), 2, weights, loss);
+  };
+  CHECK(elected(Loss::absolute).labels.columns == std::vector<std::int64_t>{0, 1});
+  CHECK(elected(Loss::absolute).labels.offsets == std::vector<std::int64_t>{0, 1, 2, 2});
+  CHECK(std::abs(elected(Loss::brier).labels.values[1] - 0.2) < 1e-4);
+  CHECK(elected(Loss::log).labels.values[1] < 2e-3);
+}
+
+TEST_CASE("elections converge, to the same bits on any number of threads") {
+  Random random;
+  constexpr std::size_t rows = 5000;
+  const Matrix<double> distances(rows, 3, [] { return 1; });
+  std::vector<std::int64_t> ids;
+  std::vector<std::int64_t> classes;
+  for (std::size_t row = 0; row < rows; ++row) {
+    const auto first = static_cast<std::int64_t>(random.below(598));
+    ids.insert(ids.end(), {first, first + 1, first + 2});
+    classes.push_back(static_cast<std::int64_t>(random.below(4)));
+  }
+  const Membership membership{distances.values.data(), ids.data(), rows, 3, Weights::uniform};
+  const std::vector<double> weights(rows, 1);
+  const SparseMatrix labels = one_hot(classes);
+  for (const Loss loss : {Loss::brier, Loss::log}) {
+    const Election serial = elect(membership, 600, labels.view(), 4, weights, loss, {1, {}});
+    CHECK(serial.gap <= election_tolerance);
+    CHECK(serial.labels.values ==
+          elect(membership, 600, labels.view(), 4, weights, loss, {2, {}}).labels.values);
+  }
+}
+
+TEST_CASE("a tied prediction follows the nearest representative, and so does the argmax") {
+  const std::vector<double> distances{1, 9, 1, 9, infinity, infinity};
+  const std::vector<std::int64_t> ids{0, 1, 1, 0, 0, 1};
+  const Membership membership{distances.data(), ids.data(), 3, 2, Weights::uniform};
+  const SparseMatrix labels = one_hot({0, 1, 2});
+  std::vector<std::int64_t> classes(3);
+  std::vector<double> probabilities(9);
+  predict(membership, {labels.view(), 3}, classes.data());
+  predict_probabilities(membership, {labels.view(), 3}, probabilities.data());
+  CHECK(classes == std::vector<std::int64_t>{0, 1, 2});
+  CHECK(probabilities ==
+        std::vector<double>{0.5, 0.5, 0, 0.5, std::nextafter(0.5, 1.0), 0, 0, 0, 1});
+}
+
+}  // namespace
+}  // namespace dbl::tests

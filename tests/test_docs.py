@@ -1,0 +1,34 @@
+"""The examples in the docstrings, the README and the manual run."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+from pathlib import Path
+
+import pytest
+
+import dbl
+
+ROOT = Path(__file__).parent.parent
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text("utf-8")
+]
+
+
+def test_docstrings():
+    modules = [
+        importlib.import_module(found.name) for found in pkgutil.walk_packages(dbl.__path__, "dbl.")
+    ]
+    failed, attempted = map(sum, zip(*(doctest.testmod(module) for module in modules), strict=True))
+    assert failed == 0 < attempted
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_pages(page):
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        exec(example, names)
+    assert names["dbl"] is dbl
