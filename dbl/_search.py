@@ -42,6 +42,9 @@ class Search:
         vars(self).update(state)
         self._build(0)
 
+    def read(self, queries: Any, name: str) -> Points:
+        return self.metric._read_queries(queries, name, self.points)
+
     def require_comparable(self, queries: Points, name: str, own_name: str) -> None:
         layout = self.metric._layout(queries)
         if None not in (layout, self._layout) and layout != self._layout:
@@ -52,6 +55,6 @@ class Search:
         self.metric._check_distances(distances)
         return distances, indices
 
-    def count_distances(self, queries: Points, k: int) -> int:
+    def count_distances(self, queries: Any, k: int) -> int:
         """Return how many exact distances a search computes."""
-        return self._searcher.search(self.metric._encode(queries), k, 0)[2]
+        return self._searcher.search(self.metric._encode(self.read(queries, "queries")), k, 0)[2]

@@ -54,7 +54,7 @@ class Index:
         if validated.shape[0] == 0:
             raise ValueError(_EMPTY)
         self.n_jobs = n_jobs
-        self._columns = column_names(points) if validated.ndim == 2 else None
+        self._columns = column_names(points)
         rows = np.arange(validated.shape[0])
         self._search = Search(resolved, validated, rows, algorithm, threads)
 
@@ -83,7 +83,7 @@ class Index:
         """
         if read_count(k, "k") > len(self):
             raise ValueError(f"k is {k}, but the index has only {len(self)} points")
-        validated = self._search.metric._read(queries, "queries")
+        validated = self._search.read(queries, "queries")
         self._search.require_comparable(validated, "queries", "the index")
         require_same_columns(self._columns, queries, "queries")
         return self._search.nearest(validated, int(k), read_threads(self.n_jobs))

@@ -52,6 +52,8 @@ CONTAINERS = {
     ),
     "pandas_nullable": lambda array: pd.DataFrame(array).astype({0: "Int64", 1: "Float32"}),
     "polars": lambda array: pl.DataFrame(array, orient="row"),
+    "series_of_vectors": lambda array: pd.Series(list(array)),
+    "polars_array_column": lambda array: pl.DataFrame({"vector": array}),
     "csr_matrix": sparse.csr_matrix,
     "csr_float32": lambda array: sparse.csr_array(array, dtype="f4"),
     "csc": sparse.csc_array,
@@ -158,3 +160,22 @@ def test_sparse_indices_out_of_range(layout, part, index):
     getattr(faulty, part)[3] = index
     with pytest.raises(ValueError, match="X is a malformed sparse matrix"):
         fitted(faulty)
+
+
+def test_labels_that_no_integer_type_holds_stay_distinct():
+    labels = [5, 2**63 + 1, 2**63 + 2]
+    assert fitted(X[:3], labels).predict(X[:3]).tolist() == labels
+
+
+def test_a_column_that_is_not_numeric_is_named():
+    with pytest.raises(
+        ValueError, match=r"X must be rows of numbers, which its columns \['town'\]"
+    ):
+        fitted(pd.DataFrame(X).assign(town="Ulm"))
+
+
+def test_score_checks_its_input():
+    with pytest.raises(ValueError, match=r"sample_weight\[0\] is -1"):
+        fitted().score(X, y, -np.ones(len(y)))
+    with pytest.raises(ValueError, match="must both be strings"):
+        fitted().score(X, y.astype(str))

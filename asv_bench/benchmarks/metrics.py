@@ -113,4 +113,4 @@ class Pruning:
     def track_distances(self, metric: str, algorithm: str) -> float:
         case = make_case(metric)
         search = dbl.Index(case.points, case.metric, algorithm)._search
-        return search.count_distances(search.metric._read(case.queries[:200], "queries"), K) / 200
+        return search.count_distances(case.queries[:200], K) / 200

@@ -22,14 +22,35 @@ def read_matrix(data: Any, name: str) -> Points:
     if holds_strings(data):
         raise ValueError(f"{name} holds strings, not rows of numbers; use metric='levenshtein'")
     refuse_masked(data, name)
-    rows = check_array(
-        np.asarray(data) if isinstance(data, np.matrix) else data,
-        accept_sparse=True,
-        ensure_all_finite=False,
-        ensure_min_samples=0,
-        input_name=name,
-    )
+    try:
+        rows = check_array(
+            _unnested(data),
+            accept_sparse=True,
+            ensure_all_finite=False,
+            ensure_min_samples=0,
+            input_name=name,
+        )
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} must be rows of numbers{_other_columns(data)}: {error}") from error
     return _read_sparse(rows, name) if sparse.issparse(rows) else _read_dense(rows, name)
+
+
+def _unnested(data: Any) -> Any:
+    """Open a column whose cells are vectors, which is how frames hold embeddings."""
+    shape = getattr(data, "shape", ())
+    if len(shape) == 0 or shape[1:] not in [(), (1,)]:
+        return np.asarray(data) if isinstance(data, np.matrix) else data
+    cells = np.asarray(data)
+    if cells.dtype.kind == "O" and cells.size and np.ndim(cells.flat[0]) == 1:
+        return np.stack(list(cells.flat))
+    return cells
+
+
+def _other_columns(data: Any) -> str:
+    names = column_names(data) or []
+    other = [name for name in names if np.asarray(data[name]).dtype.kind not in "biuf"]
+    return f", which its columns {other} are not" if other else ""
 
 
 def read_dense_matrix(data: Any, name: str) -> NDArray[Any]:
@@ -58,7 +79,10 @@ def _read_sparse(matrix: Any, name: str) -> Points:
         raise ValueError(f"{name} must hold real numbers, not {matrix.dtype}")
     try:
         # Conversions follow the indices, so those are checked first.
-        rows = _with_checked_indices(sparse.csr_array(_with_checked_indices(matrix.copy())))
+        own = _with_checked_indices(matrix.copy())
+        if own.dtype.kind in "iu" and own.format in ("coo", "csr", "csc", "bsr"):
+            own.data = own.data.astype(np.float64)  # or repeated entries could wrap around
+        rows = _with_checked_indices(sparse.csr_array(own))
     except ValueError as error:
         raise ValueError(f"{name} is a malformed sparse matrix: {error}") from error
     rows.has_sorted_indices = rows.has_canonical_format = False  # SciPy's flags can be stale

@@ -1,7 +1,7 @@
 """One value for each row: strings, ids, weights and other columns."""
 
-from collections.abc import Mapping, Set
-from numbers import Real
+from collections.abc import Mapping, Set, Sized
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from dbl._types import Floats, Integers
 
 def refuse_oversize(data: Any, name: str) -> None:
     """Run before any conversion, which would take the time and the memory of the whole input."""
-    shape = getattr(data, "shape", None) or (len(data) if hasattr(data, "__len__") else 0,)
-    if shape[0] > _core.max_points:
+    shape = data.shape if hasattr(data, "shape") else (len(data) if isinstance(data, Sized) else 0,)
+    if shape and shape[0] > _core.max_points:
         raise ValueError(f"{name} has {shape[0]:,} rows; the limit is {_core.max_points:,}")
 
 
@@ -69,7 +69,11 @@ def as_numbers(values: NDArray[Any], name: str) -> NDArray[Any]:
     """Return a column as finite numbers, in their own type."""
     if values.dtype.kind not in "biuf":
         require_instances(values, Real | np.bool_, name, "a number is needed")
-        values = np.array(values.tolist())
+        items = values.tolist()
+        values = np.array(items)
+        # NumPy rounds to float64 the integers that no one type holds, which would merge labels.
+        if values.dtype.kind == "f" and items and all(isinstance(item, Integral) for item in items):
+            values = np.array(items, dtype=object)
     if values.dtype.kind == "f":
         refuse_any(~np.isfinite(values), values, name, "values must be finite")
     return values

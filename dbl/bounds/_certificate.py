@@ -38,6 +38,8 @@ class Certificate:
         What ``n_samples`` counts: ``"rows"`` or ``"groups"``.
     floor : float or None
         For the log loss: smaller probabilities count as this.
+    n_uncounted : int
+        Further rows, or groups, that were measured but may have been copied into the parliament.
     """
 
     bound: float
@@ -49,6 +51,7 @@ class Certificate:
     assumptions: tuple[str, ...]
     unit: str = "rows"
     floor: float | None = None
+    n_uncounted: int = 0
 
     def __str__(self) -> str:
         subject = _SUBJECTS[self.loss]
@@ -65,9 +68,15 @@ class Certificate:
             f"{self._shown(bound)}."
         )
         evidence = (
-            f"Measured: {self._shown(Decimal(f'{self.empirical:.4g}'))} on {self.n_samples:,} "
-            f"{self.unit}, by the {self.method} method. This assumes that:"
+            f"Measured: {self._shown(Decimal(f'{self.empirical:.4g}'))} on "
+            f"{self.n_samples + self.n_uncounted:,} {self.unit}, by the {self.method} method. "
         )
+        if self.n_uncounted:
+            evidence += (
+                f"The bound does not count {self.n_uncounted:,} of them, which coincide with "
+                "points of the given parliament. "
+            )
+        evidence += "This assumes that:"
         lines = [*textwrap.wrap(claim, 80), *textwrap.wrap(evidence, 80)]
         for assumption in self.assumptions:
             lines += textwrap.wrap(assumption, 80, initial_indent="- ", subsequent_indent="  ")

@@ -32,6 +32,7 @@ class HoldoutLosses:
     """What a certificate needs of the held-out rows. A unit is a row, or a group of rows."""
 
     n_units: int
+    n_distrusted: int
     totals: dict[str, float]
     probabilities: Floats
     """The distinct probabilities given to true classes; the log loss depends on its floor."""
@@ -46,15 +47,14 @@ class HoldoutLosses:
         outcomes: Outcomes,
         groups: Integers | None,
         soft: bool,
-        suspect: Integers,
-        most_suspects: int,
+        n_distrusted: int,
         assumptions: tuple[str, ...],
     ) -> Self:
         """Sum the losses.
 
-        Up to ``most_suspects`` of the rows listed in ``suspect`` may have influenced the model.
-        Their losses stay in the totals but they are not counted. That can only raise a bound
-        above the one from the clean rows alone, whichever rows those are.
+        ``n_distrusted`` units may have influenced the model. Their losses stay in the totals but
+        they are not counted. That can only raise a bound above the one from the other units
+        alone, whichever those are.
         """
         labels, chances = outcomes.labels, outcomes.probabilities
         n_rows = labels.shape[0]
@@ -72,7 +72,8 @@ class HoldoutLosses:
         }
         distinct, of_entry = np.unique(chances, return_inverse=True)
         return cls(
-            n_units=len(sizes) - min(most_suspects, len(np.unique(units[suspect]))),
+            n_units=len(sizes) - n_distrusted,
+            n_distrusted=n_distrusted,
             totals=totals,
             probabilities=distinct,
             masses=np.bincount(of_entry, masses).astype(np.float64),
@@ -101,10 +102,20 @@ class HoldoutLosses:
             total = abs(float(self.masses @ np.log(np.maximum(self.probabilities, floor))))
             worst = -math.log(floor)
         mean = min(total / self.n_units, worst)
+        empirical = min(total / (self.n_units + self.n_distrusted), worst)
         if loss == "zero_one" and self.is_binomial:
             bound = clopper_pearson(min(round(total), self.n_units), self.n_units, delta)
         else:
             bound = worst * kl_inverse(mean / worst, -math.log(delta) / self.n_units)
         return Certificate(
-            bound, mean, delta, self.n_units, loss, "holdout", self.assumptions, self.unit, floor
+            bound,
+            empirical,
+            delta,
+            self.n_units,
+            loss,
+            "holdout",
+            self.assumptions,
+            self.unit,
+            floor,
+            self.n_distrusted,
         )

@@ -29,6 +29,10 @@ class Metric(ABC):
     def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
         """Index the result of ``_keep``, by cover tree or by this metric's scan."""
 
+    def _read_queries(self, data: Any, name: str, kept: Points) -> Points:
+        """Validate points that will be compared with the result of ``_keep``."""
+        return self._read(data, name)
+
     def _keep(self, points: Points, rows: Integers) -> Points:
         """Return a private copy of some points, in the form that an index stores."""
         return points[rows]

@@ -22,6 +22,7 @@ class Custom(Metric):
     function : callable
         ``function(query, point)`` returns a non-negative number, or ``inf`` for unreachable.
         Rows of numbers arrive as read-only float64 arrays; any other objects arrive as they are.
+        If the indexed points form a table, queries must have its width.
     is_metric : bool, default=False
         Your word that the function is symmetric and obeys the triangle inequality, to a relative
         1e-6. It allows the cover tree, which gives wrong neighbours if that word is wrong.
@@ -51,13 +52,15 @@ class Custom(Metric):
 
     def _read(self, data: Any, name: str) -> Points:
         if sparse.issparse(data):
-            return read_matrix(data, name)
-        if isinstance(data, list | tuple):
-            return _read_items(data, name)
-        values = read_sequence(data, name)
-        if np.ndim(data) == 2 and _is_numeric(values):
-            return read_matrix(data, name)
-        return _read_items(values.astype(np.float64) if values.dtype.kind == "f" else values, name)
+            return _read_rows(data, name)
+        items = data if isinstance(data, list | tuple) else read_sequence(data, name)
+        is_array = hasattr(data, "shape")
+        is_table = len(data.shape) == 2 and _is_numeric(items) if is_array else _is_table(items)
+        return _read_rows(data, name) if is_table else _read_items(items, name)
+
+    def _read_queries(self, data: Any, name: str, kept: Points) -> Points:
+        # Rows of another width would broadcast in most functions, and give silent nonsense.
+        return _read_rows(data, name) if kept.ndim == 2 else self._read(data, name)
 
     def _keep(self, points: Points, rows: Integers) -> Points:
         return copy.deepcopy(points[rows])
@@ -116,14 +119,38 @@ def _read_only(row: Any) -> Floats:
     return view
 
 
+def _is_table(items: Any) -> bool:
+    shapes = {np.shape(item) if _is_row(item) else () for item in items}
+    return len(shapes) == 1 and all(len(shape) == 1 and shape != (0,) for shape in shapes)
+
+
+def _read_rows(data: Any, name: str) -> Points:
+    rows = read_matrix(data, name)
+    if not sparse.issparse(rows):
+        _refuse_rounding(data, rows, name)
+    return rows
+
+
+def _refuse_rounding(given: Any, converted: Any, name: str) -> None:
+    """Hashes and ids that differ must not become equal."""
+    if converted.size and np.abs(converted).max() >= 2**53:
+        exact = np.array(given, dtype=object).reshape(converted.shape)
+        rule = "float64 cannot hold it; pass such points as objects, such as named tuples"
+        refuse_any(exact != converted.astype(object), exact, name, rule)
+
+
 def _read_items(data: Any, name: str) -> Points:
     items = np.empty(len(data), dtype=object)
     for i, item in enumerate(data):
+        place = f"{name}[{i}]"
         if _is_row(item):
-            item = np.asarray(item, np.float64)
-            refuse_any(~np.isfinite(item), item, f"{name}[{i}]", "values must be finite")
-        elif isinstance(item, float) and not math.isfinite(item):
-            raise ValueError(f"{name}[{i}] is {shown(item)}; values must be finite")
+            items[i] = np.asarray(item, np.float64)
+            refuse_any(~np.isfinite(items[i]), items[i], place, "values must be finite")
+            _refuse_rounding(item, items[i], place)
+            continue
         # Python's numbers, unlike NumPy's, do not wrap around.
         items[i] = item.item() if isinstance(item, np.number | np.bool_) else item
+        for value in item.flat if isinstance(item, np.ndarray) else [items[i]]:
+            if isinstance(value, float) and not math.isfinite(value):
+                raise ValueError(f"{place} is or holds {shown(value)}; values must be finite")
     return items

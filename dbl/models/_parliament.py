@@ -1,5 +1,6 @@
 """Where the representatives come from, and how many there are."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from dbl._inputs.matrices import require_same_columns
 from dbl._inputs.sequences import read_ids
 from dbl._inputs.settings import is_auto, read_count
 from dbl._search import Search
-from dbl._types import Integers, Points
+from dbl._types import Floats, Integers, Points
 from dbl.metrics import Metric, Precomputed
 
 
@@ -73,3 +74,21 @@ def read_parliament(
             f"n_representatives is {size}, but parliament has {len(parliament)} points"
         )
     return parliament
+
+
+def likely_copies(
+    search: Search, points: Points, nearest: Floats, held: Integers, threads: int
+) -> Integers:
+    """Return the held-out rows to distrust, as a given parliament may have been copied from X.
+
+    ``nearest`` is each row's distance to the parliament. Copies may have been rounded on the way.
+    """
+    if isinstance(search.metric, Precomputed):
+        return np.intersect1d(held, search.points)
+    around, _ = search.nearest(points[held[:256]], min(8, len(search)), threads)
+    spacing = np.median(np.where(around < np.inf, around, 0).max(axis=1))
+    coincides = nearest <= spacing / 1000
+    suspects: Integers = held[coincides[held]]
+    # Where values repeat, no more than p of the coinciding rows are the copied ones.
+    share = min(1, len(search) / max(1, coincides.sum()))
+    return suspects[: math.ceil(share * len(suspects))]

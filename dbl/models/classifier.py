@@ -22,7 +22,7 @@ from dbl.metrics import Metric, Precomputed
 from dbl.metrics._resolve import resolve_metric
 from dbl.models._election import Membership, elect
 from dbl.models._labels import Labels, read_labels
-from dbl.models._parliament import Parliament, draw_parliament, read_parliament
+from dbl.models._parliament import Parliament, draw_parliament, likely_copies, read_parliament
 from dbl.models._split import draw_holdout, read_groups
 
 
@@ -44,7 +44,8 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         As in :class:`dbl.Index`. "auto" is Levenshtein for strings and Euclidean for numbers.
     parliament : "random" or array-like, default="random"
         Draw training rows, or take these unlabelled points. With precomputed distances the
-        points are row numbers of ``X``.
+        points are row numbers of ``X``. Points computed from ``X``, such as its cluster centres,
+        void the certificate.
     weights : {"auto", "uniform", "distance"}, default="auto"
         Equal shares, or shares in proportion to 1 / distance. "auto" is "distance".
     loss : {"auto", "absolute", "brier", "log"}, default="auto"
@@ -165,7 +166,15 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         votes = (membership.take(voters), labels.rows[voters], weights[voters])
         self.classes_ = labels.classes
         self._labels = csr_arrays(elect(parliament, *votes, loss, threads))
-        self._holdout_losses = self._measure_holdout(membership, labels, group_of_row)
+        self._holdout_losses = None
+        if len(self.holdout_indices_):
+            held = self.holdout_indices_
+            copies = np.empty(0, np.int64)
+            if not isinstance(self.parliament, str):
+                copies = likely_copies(
+                    self._search, points, membership.distances[:, 0], held, threads
+                )
+            self._holdout_losses = self._measure_holdout(membership, labels, group_of_row, copies)
 
     def _read_training_points(self, X: Any) -> tuple[Metric, Points]:
         default = "levenshtein" if is_auto(self.metric) and holds_strings(X) else "euclidean"
@@ -173,7 +182,7 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         points = metric._read(X, "X")
         if points.shape[0] == 0:
             raise ValueError("X has 0 samples; at least one row is needed")
-        self._columns = column_names(X) if points.ndim == 2 else None
+        self._columns = column_names(X)
         if points.ndim == 2:
             validate_data(self, X, skip_check_array=True)
         return metric, points
@@ -199,11 +208,9 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         return k
 
     def _measure_holdout(
-        self, membership: Membership, labels: Labels, groups: Integers | None
-    ) -> HoldoutLosses | None:
+        self, membership: Membership, labels: Labels, groups: Integers | None, copies: Integers
+    ) -> HoldoutLosses:
         rows = self.holdout_indices_
-        if len(rows) == 0:
-            return None
         held, truth = membership.take(rows), labels.rows[rows]
         threads = read_threads(self.n_jobs)
         predictions = _core.assess(
@@ -220,10 +227,8 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
             Outcomes(truth, *predictions),
             None if groups is None else groups[rows],
             labels.soft,
-            # A given parliament may have been copied from X, and so from rows now held out.
-            suspect=np.flatnonzero(held.distances[:, 0] == 0),
-            most_suspects=len(self._search) if is_given else 0,
-            assumptions=assumptions,
+            len(copies if groups is None else np.unique(groups[copies])),
+            assumptions,
         )
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -248,15 +253,18 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         """Return the accuracy; for soft labels, the mean probability of the predicted class."""
         predicted = self.predict(X)
         labels = read_labels(y, len(predicted))
+        weights = read_weights(sample_weight, len(predicted))
         if not labels.soft:
+            if holds_strings(labels.classes) != holds_strings(self.classes_):
+                raise ValueError("y and the model's classes must both be strings, or neither")
             truth = labels.classes[labels.rows.indices]
-            return float(np.average(truth == predicted, weights=sample_weight))
+            return float(np.average(truth == predicted, weights=weights))
         column_of = {name: column for column, name in enumerate(labels.classes)}
         if not column_of.keys() >= set(self.classes_):
             raise ValueError(f"the columns of y must be the model's classes, {self.classes_}")
         columns = [column_of[name] for name in predicted]
         hits = labels.rows[np.arange(len(columns)), columns]
-        return float(np.average(hits, weights=sample_weight))
+        return float(np.average(hits, weights=weights))
 
     def certify(
         self,
@@ -307,7 +315,7 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
 
     def _read_new_points(self, X: Any) -> Points:
         check_is_fitted(self)
-        points = self._search.metric._read(X, "X")
+        points = self._search.read(X, "X")
         if points.ndim == 2 and hasattr(self, "n_features_in_"):
             validate_data(self, X, skip_check_array=True, reset=False)
         require_same_columns(self._columns, X, "X")

@@ -38,7 +38,7 @@ def test_any_objects_are_points(random):
 
 
 def test_rows_may_differ_in_length():
-    index = dbl.Index([[1, 2], [3, 4]], lambda a, b: abs(a.sum() - b.sum()))
+    index = dbl.Index([[1, 2], [3, 4, 0]], lambda a, b: abs(a.sum() - b.sum()))
     assert_same(index.query([[1, 2, 3], [2]]), ([[1], [1]], [[1], [0]]))
 
 
@@ -76,7 +76,32 @@ def test_points_are_copied_and_read_only():
 
 @pytest.mark.parametrize("points", [np.array([[0], [np.nan]]), [[0], [np.nan]], [0, np.nan]])
 def test_non_finite_points(points):
-    with pytest.raises(ValueError, match=r"points\[1.* is NaN"):
+    with pytest.raises(ValueError, match=r"points\[1.* NaN"):
+        dbl.Index(points, manhattan)
+
+
+@pytest.mark.parametrize("points", [np.ones((2, 3)), [[1, 1, 1]]])
+@pytest.mark.parametrize("queries", [[[1]], [1, 1, 1], np.ones(3)])
+def test_queries_must_have_the_width_of_a_table(points, queries):
+    with pytest.raises(ValueError, match=r"1 columns|2D array"):
+        dbl.Index(points, manhattan).query(queries)
+
+
+def test_frames_of_mixed_types_are_checked():
+    frame = pd.DataFrame({"from": ["a", "b"], "to": ["b", "a"]})
+    index = dbl.Index(frame, lambda a, b: (a != b).sum())
+    assert_same(index.query(frame), ([[0], [0]], [[0], [1]]))
+    with pytest.raises(ValueError, match="same order"):
+        index.query(frame[["to", "from"]])
+    with pytest.raises(ValueError, match=r"queries\[1\] is or holds NaN"):
+        index.query(frame.assign(to=[1, np.nan]))
+
+
+@pytest.mark.parametrize(
+    "points", [np.array([[5, 2**60 + 1]]), [[5, 2**60 + 1]], [[5, 2**60 + 1], [1]]]
+)
+def test_hashes_are_not_rounded(points):
+    with pytest.raises(ValueError, match="float64 cannot hold it"):
         dbl.Index(points, manhattan)
 
 

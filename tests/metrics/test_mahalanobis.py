@@ -103,3 +103,14 @@ def test_bad_matrices(precision, message):
 def test_the_wrong_width():
     with pytest.raises(ValueError, match=r"points has 3 columns, but the metric is .*2 columns"):
         dbl.Index([[1, 2, 3]], Mahalanobis(np.eye(2)))
+
+
+@pytest.mark.parametrize("outliers", [[0], [500], range(0, 1000, 5)])
+def test_outliers_are_found_and_do_not_slow_the_rest(outliers, algorithm, random):
+    points = random.standard_normal((1000, 4))
+    points[outliers, 0] += 1e9
+    index = dbl.Index(points, Mahalanobis(np.eye(4)), algorithm)
+    assert_close(
+        index.query(points[::50] + 0.1), by_precision(points[::50] + 0.1, points, np.eye(4)), 1
+    )
+    assert index._search.count_distances(points[1::50], 3) < 20 * 10

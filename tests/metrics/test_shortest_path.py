@@ -93,3 +93,15 @@ def test_bad_node_ids(node):
 def test_a_mask_is_not_a_list_of_nodes():
     with pytest.raises(TypeError, match="boolean mask"):
         dbl.Index(np.array([True, False]), ShortestPath([[0, 1], [1, 0]]))
+
+
+def test_repeated_edges_do_not_wrap_around():
+    edges = sparse.coo_array((np.uint8([200, 100]), ([0, 0], [1, 1])), (2, 2))
+    assert dbl.Index([0], ShortestPath(edges)).query([1])[0] == 300
+
+
+def test_a_hub_with_inexact_lengths_is_not_rescanned():
+    """Quadratic time would take minutes."""
+    leaves = np.arange(1, 500_000)
+    star = sparse.coo_array((np.full(len(leaves), 0.1), (0 * leaves, leaves)), (500_000,) * 2)
+    assert_same(dbl.Index(leaves, ShortestPath(star)).query([9], 2), ([[0, 0.2]], [[8, 0]]))

@@ -172,3 +172,18 @@ def test_bad_requests(arguments, message):
 def test_no_holdout_gives_no_certificate():
     with pytest.raises(ValueError, match=r"held out no rows.*holdout=0\.2"):
         dbl.KNRClassifier(holdout=0).fit(X, y).certify()
+
+
+@pytest.mark.parametrize("copied", [np.float32, lambda rows: rows.round(5)])
+def test_rounded_copies_are_not_counted_either(copied):
+    model = dbl.KNRClassifier(parliament=copied(X[:100]), random_state=0).fit(X, y)
+    held, certificate = model.holdout_indices_, model.certify()
+    assert certificate.n_uncounted == (held < 100).sum() > 0
+    assert certificate.empirical == pytest.approx(1 - model.score(X[held], y[held]))
+    assert f"not count {certificate.n_uncounted} of them" in " ".join(str(certificate).split())
+
+
+def test_a_parliament_of_all_discrete_values_keeps_most_of_the_holdout(random):
+    cells = random.integers(95, size=(1000, 1))
+    model = dbl.KNRClassifier(parliament=np.arange(95)[:, None], random_state=0)
+    assert model.fit(cells, cells[:, 0] % 2).certify().n_samples == 90

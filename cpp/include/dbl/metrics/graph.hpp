@@ -23,13 +23,13 @@ namespace detail {
 /// Settles the nodes around a start in order of distance. A restart costs what was visited.
 class Dijkstra {
  public:
-  explicit Dijkstra(const Graph& graph) : graph_(graph), distances_(graph.size(), infinity) {}
+  explicit Dijkstra(std::size_t nodes) : distances_(nodes, infinity) {}
 
   void start(NodeId node) {
     for (const NodeId visited : visited_) at(visited) = infinity;
     visited_.clear();
     queue_.clear();
-    reach(node, 0);
+    relax(node, 0);
   }
 
   /// The distance of the next node to settle; infinity when none is left.
@@ -38,42 +38,33 @@ class Dijkstra {
   /// Final when it is at most frontier(), and otherwise an upper bound.
   double distance(NodeId node) const { return distances_[static_cast<std::size_t>(node)]; }
 
-  /// Settles and returns the next node. Follows the edges that allow(end, distance) accepts.
-  template <class Allow>
-  NodeId settle(const Allow& allow) {
+  /// Settles and returns the next node. expand(node, distance) calls relax() for the node's edges.
+  template <class Expand>
+  NodeId settle(const Expand& expand) {
     if (++settled_ % 4096 == 0) checkpoint();
     const auto [so_far, node] = queue_.front();
     pop();
-    const SparseRow edges = graph_[static_cast<std::size_t>(node)];
-    for (std::size_t i = 0; i < edges.size(); ++i) {
-      const double total = so_far + edges.values[i];
-      const NodeId end = edges.columns[i];
-      if (total < distance(end) && allow(end, total)) reach(end, total);
-    }
+    expand(node, so_far);
     while (!queue_.empty() && queue_.front().first > distance(queue_.front().second)) pop();
     return node;
   }
 
-  NodeId settle() {
-    return settle([](NodeId /*end*/, double /*distance*/) { return true; });
-  }
-
- private:
-  double& at(NodeId node) { return distances_[static_cast<std::size_t>(node)]; }
-
-  void reach(NodeId node, double distance) {
+  void relax(NodeId node, double distance) {
+    if (distance >= at(node)) return;
     if (at(node) == infinity) visited_.push_back(node);
     at(node) = distance;
     queue_.emplace_back(distance, node);
     std::push_heap(queue_.begin(), queue_.end(), std::greater<>());
   }
 
+ private:
+  double& at(NodeId node) { return distances_[static_cast<std::size_t>(node)]; }
+
   void pop() {
     std::pop_heap(queue_.begin(), queue_.end(), std::greater<>());
     queue_.pop_back();
   }
 
-  Graph graph_;
   std::vector<double> distances_;
   std::vector<NodeId> visited_;
   std::vector<std::pair<double, NodeId>> queue_;

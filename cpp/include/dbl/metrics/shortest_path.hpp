@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <stdexcept>
 #include <vector>
 
@@ -41,21 +42,26 @@ class ShortestPath {
   bool has_triangle_inequality() const { return symmetric_; }
   double rounding() const { return rounding_; }
   const Graph& backward() const { return backward_; }
-  /// No shortest path is longer.
-  double total_length() const { return total_length_; }
+  /// A path that leads another by more than this stays ahead when both take the same further edges.
+  double slack() const { return 4 * rounding_ * total_length_; }
 
   /// Explores outwards from the query, only as far as the bounds ask.
   class Query {
    public:
     explicit Query(const ShortestPath& metric)
-        : stretch_(1 + 4 * metric.rounding_),
-          outward_(metric.forward_),
-          inward_(metric.rounding_ > 0 ? metric.backward_ : Graph()) {}
+        : graph_(metric.forward_),
+          stretch_(1 + 4 * metric.rounding_),
+          slack_(metric.slack()),
+          outward_(graph_.size()),
+          inward_(stretch_ > 1 ? graph_.size() : 0),
+          last_arrival_(stretch_ > 1 ? graph_.size() : 0, none) {}
 
     void prepare(NodeId node) {
       query_ = node;
       outward_.start(node);
       reached_.clear();
+      for (const Arrival& arrival : arrivals_) last_arrival(arrival.to) = none;
+      arrivals_.clear();
     }
 
     double distance(NodeId point, double bound) {
@@ -76,25 +82,58 @@ class ShortestPath {
     }
 
    private:
-    void settle() { reached_.push_back(outward_.settle()); }
+    static constexpr std::size_t none = SIZE_MAX;
+
+    /// An edge that may lie on a shortest path from the query, once rounding is allowed for.
+    struct Arrival {
+      NodeId from;
+      NodeId to;
+      double length;
+      std::size_t previous;  // to the same node
+    };
+
+    std::size_t& last_arrival(NodeId node) { return last_arrival_[static_cast<std::size_t>(node)]; }
+
+    void settle() {
+      reached_.push_back(outward_.settle([this](NodeId node, double so_far) {
+        const SparseRow edges = graph_[static_cast<std::size_t>(node)];
+        for (std::size_t i = 0; i < edges.size(); ++i) {
+          const NodeId end = edges.columns[i];
+          const double total = so_far + edges.values[i];
+          if (stretch_ > 1 && total <= outward_.distance(end) + slack_) {
+            arrivals_.push_back({node, end, edges.values[i], last_arrival(end)});
+            last_arrival(end) = arrivals_.size() - 1;
+          }
+          outward_.relax(end, total);
+        }
+      }));
+    }
 
     /// Adds the lengths again from the other end, along every path no longer than `longest`.
     double from_point(NodeId point, double longest) {
       while (outward_.frontier() <= longest) settle();
       inward_.start(point);
       while (inward_.frontier() < inward_.distance(query_)) {
-        inward_.settle([&](NodeId node, double inward) {
-          return inward + outward_.distance(node) <= longest;
+        inward_.settle([&](NodeId node, double so_far) {
+          for (std::size_t at = last_arrival(node); at != none; at = arrivals_[at].previous) {
+            const Arrival& edge = arrivals_[at];
+            const double total = so_far + edge.length;
+            if (total + outward_.distance(edge.from) <= longest) inward_.relax(edge.from, total);
+          }
         });
       }
       return inward_.distance(query_);
     }
 
+    Graph graph_;
     double stretch_;
+    double slack_;
     NodeId query_ = 0;
     detail::Dijkstra outward_;
     detail::Dijkstra inward_;
     std::vector<NodeId> reached_;
+    std::vector<Arrival> arrivals_;
+    std::vector<std::size_t> last_arrival_;
   };
 
  private:

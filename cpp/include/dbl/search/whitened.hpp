@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <limits>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 #include "dbl/metrics/mahalanobis.hpp"
@@ -28,10 +29,8 @@ class Whitened {
            const Execution& execution)
       : metric_(metric),
         points_(points),
-        origin_(ids[ids.size() / 2]),
         images_(points.size() * metric.rank()),
-        blur_(whiten_points(ids, execution)),
-        euclidean_(Minkowski(2, metric.rank()), {images_.data(), points.size(), metric.rank()}, ids,
+        euclidean_(Minkowski(2, metric.rank()), images(), whiten_points(ids, execution),
                    execution) {}
 
   // A copy's searcher would borrow the original's images.
@@ -45,6 +44,7 @@ class Whitened {
         : owner_(&owner),
           spare_k_(k + 2 + k / 4),
           query_(owner.metric_),
+          image_query_(Minkowski(2, owner.metric_.rank())),
           euclidean_(owner.euclidean_, spare_k_) {}
 
     template <class Queries>
@@ -54,7 +54,7 @@ class Whitened {
       blurs_.resize(results.size());
       candidates_.resize(results.size(), Nearest(spare_k_));
       for (std::size_t i = 0; i < results.size(); ++i) {
-        blurs_[i] = owner_->blur_ + owner_->whiten(queries[first + i], offset_, &images_[i * rank]);
+        blurs_[i] = owner_->whiten(queries[first + i], offset_, &images_[i * rank]);
         candidates_[i].clear();
       }
       const DenseRows<double> images{images_.data(), results.size(), rank};
@@ -69,7 +69,7 @@ class Whitened {
           typename Euclidean::Worker(owner_->euclidean_, more.k()).search(images, i, {&more, 1});
           settled = refine(more, blurs_[i], measured, results[i]);
         }
-        evaluations += measured;
+        evaluations += measured + measure_outliers(images[i], blurs_[i], results[i]);
       }
       return evaluations;
     }
@@ -79,8 +79,7 @@ class Whitened {
     bool refine(Nearest& candidates, double blur, std::size_t& measured, Nearest& result) {
       const Span<const Neighbor> found = candidates.finish();
       for (; measured < found.size(); ++measured) {
-        const double reach = std::hypot(result.bound(), blur) + std::numeric_limits<double>::min();
-        if (found[measured].distance > reach) return true;
+        if (found[measured].distance > reach(result, blur + owner_->blur_)) return true;
         if (measured % 16 == 0) checkpoint();
         const PointId id = found[measured].id;
         result.offer(query_.distance(owner_->points_[id], result.bound()), id);
@@ -88,9 +87,27 @@ class Whitened {
       return found.size() < candidates.k();
     }
 
+    std::size_t measure_outliers(Span<const double> image, double blur, Nearest& result) {
+      image_query_.prepare(image);
+      std::size_t measured = 0;
+      for (const auto& [id, own_blur] : owner_->outliers_) {
+        if (image_query_.distance(owner_->images()[id], infinity) > reach(result, blur + own_blur))
+          continue;
+        if (measured++ % 16 == 0) checkpoint();
+        result.offer(query_.distance(owner_->points_[id], result.bound()), id);
+      }
+      return measured;
+    }
+
+    /// A point whose image is further than this cannot enter the result.
+    static double reach(const Nearest& result, double blur) {
+      return std::hypot(result.bound(), blur) + std::numeric_limits<double>::min();
+    }
+
     const Whitened* owner_;
     std::size_t spare_k_;
     Mahalanobis::Query query_;
+    Minkowski::Query image_query_;
     typename Euclidean::Worker euclidean_;
     detail::Nonzeros offset_;
     std::vector<double> images_;
@@ -111,7 +128,32 @@ class Whitened {
     return blur;
   }
 
-  double whiten_points(const std::vector<PointId>& ids, const Execution& execution) {
+  DenseRows<double> images() const { return {images_.data(), points_.size(), metric_.rank()}; }
+
+  static double median(std::vector<double> values) {
+    double* const middle = &values[values.size() / 2];
+    std::nth_element(values.data(), middle, values.data() + values.size());
+    return *middle;
+  }
+
+  /// The most central of a few points. The blur grows with the distance from the origin.
+  void choose_origin(const std::vector<PointId>& ids) {
+    std::vector<double> blurs(std::min<std::size_t>(ids.size(), 7));
+    const auto sample = [&](std::size_t i) { return ids[i * ids.size() / blurs.size()]; };
+    detail::Nonzeros offset;
+    Neighbor best{infinity, no_point};
+    for (std::size_t i = 0; i < blurs.size(); ++i) {
+      origin_ = sample(i);
+      for (std::size_t j = 0; j < blurs.size(); ++j)
+        blurs[j] = whiten(points_[sample(j)], offset, images_.data());
+      best = std::min(best, Neighbor{median(blurs), origin_});
+    }
+    origin_ = best.id;
+  }
+
+  /// Returns the points to index. Outliers stay apart, or their blur would widen every search.
+  std::vector<PointId> whiten_points(const std::vector<PointId>& ids, const Execution& execution) {
+    choose_origin(ids);
     std::vector<double> blurs(ids.size());
     parallel_blocks(
         execution, ids.size(), 16, [] { return detail::Nonzeros(); },
@@ -120,14 +162,25 @@ class Whitened {
             blurs[i] = whiten(points_[ids[i]], offset, &images_[ids[i] * metric_.rank()]);
           }
         });
-    return *std::max_element(blurs.begin(), blurs.end());
+    const double limit = 256 * median(blurs);
+    std::vector<PointId> ordinary;
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (blurs[i] > limit) {
+        outliers_.emplace_back(ids[i], blurs[i]);
+      } else {
+        ordinary.push_back(ids[i]);
+        blur_ = std::max(blur_, blurs[i]);
+      }
+    }
+    return ordinary;
   }
 
   Mahalanobis metric_;
   Points points_;
-  PointId origin_;
+  PointId origin_ = 0;
   std::vector<double> images_;
-  double blur_;  // the largest of any point
+  double blur_ = 0;                                   // the largest of any indexed point
+  std::vector<std::pair<PointId, double>> outliers_;  // each with its blur
   Euclidean euclidean_;
 };
 
