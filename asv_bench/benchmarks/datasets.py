@@ -34,7 +34,10 @@ def load(name: str) -> Dataset:
         if "edges" in file:
             shape = (int(file["n_nodes"]),) * 2
             adjacency = sparse.csr_array((file["weights"], tuple(file["edges"].T)), shape)
-        return Dataset(file["X_train"], file["y_train"], file["X_test"], file["y_test"], adjacency)
+        train, test = file["X_train"], file["X_test"]
+        if train.ndim == 2:  # peers are slow on the small integer types that the files use
+            train, test = train.astype(np.float32), test.astype(np.float32)
+        return Dataset(train, file["y_train"], test, file["y_test"], adjacency)
 
 
 def checkerboard(rows: int, random: np.random.Generator) -> tuple[Any, Any]:
