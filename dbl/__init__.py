@@ -7,6 +7,16 @@ from dbl._config import show_config
 from dbl.bounds import Certificate
 from dbl.index import Index
 from dbl.models.classifier import KNRClassifier
+from dbl.projection import RandomProjection, johnson_lindenstrauss_dimension
 
 __version__ = version("dbl")
-__all__ = ["Certificate", "Index", "KNRClassifier", "bounds", "metrics", "show_config"]
+__all__ = [
+    "Certificate",
+    "Index",
+    "KNRClassifier",
+    "RandomProjection",
+    "bounds",
+    "johnson_lindenstrauss_dimension",
+    "metrics",
+    "show_config",
+]

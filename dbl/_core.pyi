@@ -32,6 +32,11 @@ class Loss(enum.Enum):
     brier = 1
     log = 2
 
+class ProjectionKind(enum.Enum):
+    gaussian = 0
+    sign = 1
+    hadamard = 2
+
 class Searcher:
     def search(
         self, queries: object, k: int, threads: int, /
@@ -55,6 +60,19 @@ def graph_scan(
 def graph_tree(
     nodes: _Integers, forward: _Csr, backward: _Csr | None, threads: int, /
 ) -> Searcher: ...
+def graph_table(
+    nodes: _Integers, forward: _Csr, backward: _Csr | None, threads: int, k: int, /
+) -> Searcher: ...
+def project(
+    rows: _Rows,
+    columns: int,
+    components: int,
+    kind: ProjectionKind,
+    seed: int,
+    single: bool,
+    threads: int,
+    /,
+) -> NDArray[Any]: ...
 def precomputed(columns: _Integers, threads: int, /) -> Searcher: ...
 def callback(
     items: object, function: Callable[[Any, int, Any, int], float], tree: bool, /

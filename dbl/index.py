@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dbl._inputs.matrices import column_names, require_same_columns
+from dbl._inputs.columns import column_names, require_same_columns
 from dbl._inputs.settings import read_count, read_option, read_threads
 from dbl._search import Search
 from dbl._types import Floats, Integers

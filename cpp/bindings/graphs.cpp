@@ -2,7 +2,7 @@
 
 #include "common.hpp"
 #include "dbl/search/cover_tree.hpp"
-#include "dbl/search/graph_scan.hpp"
+#include "dbl/search/graph_table.hpp"
 
 namespace dbl::bindings {
 namespace {
@@ -30,6 +30,7 @@ SearcherPointer over_graph(const Array<NodeId>& nodes, const Csr& forward,
 
 void bind_graphs(py::module_& module) {
   module.def("graph_scan", &over_graph<GraphScan>);
+  module.def("graph_table", &over_graph<GraphTable, std::size_t>);
   module.def("graph_tree", &over_graph<CoverTree<ShortestPath, Nodes>>);
 }
 

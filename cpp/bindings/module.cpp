@@ -41,4 +41,5 @@ PYBIND11_MODULE(_core, module) {
   bind_graphs(module);
   bind_external(module);
   bind_model(module);
+  bind_projection(module);
 }

@@ -1,6 +1,7 @@
 #include "common.hpp"
 #include "dbl/metrics/levenshtein.hpp"
 #include "dbl/search/cover_tree.hpp"
+#include "dbl/search/string_scan.hpp"
 
 namespace dbl::bindings {
 namespace {
@@ -30,7 +31,7 @@ SearcherPointer levenshtein(const Packed& packed, bool tree, std::size_t threads
   if (tree)
     return make_searcher<CoverTree<Levenshtein, Strings>>(owner, ReadStrings(), Levenshtein(),
                                                           points, threads);
-  return make_searcher<Scan<Levenshtein, Strings>>(owner, ReadStrings(), Levenshtein(), points,
+  return make_searcher<StringScan>(owner, ReadStrings(), Levenshtein(), points,
                                                    threads);
 }
 

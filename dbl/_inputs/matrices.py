@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
+from dbl._inputs.columns import column_names
 from dbl._inputs.sequences import refuse_any, refuse_masked, refuse_oversize, shown
 from dbl._inputs.strings import holds_strings
 from dbl._types import CsrArrays, Points
@@ -14,7 +15,7 @@ from dbl._types import CsrArrays, Points
 _FINITE = "values must be finite"
 
 
-def read_matrix(data: Any, name: str) -> Points:
+def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
     """Return finite rows: a C-ordered float array that may be the caller's, or a new CSR array."""
     refuse_oversize(data, name)
     if sparse.issparse(data):
@@ -33,7 +34,9 @@ def read_matrix(data: Any, name: str) -> Points:
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} must be rows of numbers{_other_columns(data)}: {error}") from error
-    return _read_sparse(rows, name) if sparse.issparse(rows) else _read_dense(rows, name)
+    return (
+        _read_sparse(rows, name) if sparse.issparse(rows) else _read_dense(rows, name, check_finite)
+    )
 
 
 def _unnested(data: Any) -> Any:
@@ -59,17 +62,21 @@ def read_dense_matrix(data: Any, name: str) -> NDArray[Any]:
     return dense
 
 
-def _read_dense(rows: NDArray[Any], name: str) -> NDArray[Any]:
+def _read_dense(rows: NDArray[Any], name: str, check_finite: bool) -> NDArray[Any]:
     if rows.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold numbers, not {rows.dtype}")
     # Float32 only where it holds every value exactly.
     dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
-    was_integer = rows.dtype.kind in "biu"
+    check_finite &= rows.dtype.kind not in "biu"
     rows = np.require(rows, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
-    # The extremes are NaN if any value is, and need no temporary array.
-    if not was_integer and rows.size and not np.isfinite([rows.min(), rows.max()]).all():
+    if check_finite and not all_finite(rows):
         refuse_any(~np.isfinite(rows), rows, name, _FINITE)
     return rows
+
+
+def all_finite(values: NDArray[Any]) -> bool:
+    """The extremes are NaN if any value is, and need no temporary array."""
+    return values.size == 0 or bool(np.isfinite([values.min(), values.max()]).all())
 
 
 def _read_sparse(matrix: Any, name: str) -> Points:
@@ -115,20 +122,3 @@ def csr_arrays(rows: Points) -> CsrArrays:
         np.ascontiguousarray(rows.indices, np.int64),
         np.ascontiguousarray(rows.data, np.float64),
     )
-
-
-def column_names(data: Any) -> list[Any] | None:
-    return list(data.columns) if hasattr(data, "columns") else None
-
-
-def require_same_columns(names: list[Any] | None, data: Any, name: str) -> None:
-    """Catch a frame whose columns are reordered or renamed."""
-    found = column_names(data)
-    if names is None or found is None:
-        return
-    for place, (expected, actual) in enumerate(zip(names, found, strict=False)):
-        if expected != actual:
-            raise ValueError(
-                f"column {place} of {name} is {actual!r}, but {expected!r} is expected there; "
-                "the columns must have the same names in the same order"
-            )

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from dbl._inputs.settings import read_option
+from dbl._inputs.settings import read_option, read_probability
 from dbl._types import Floats, Integers
 from dbl.bounds._certificate import Certificate
-from dbl.bounds._tails import clopper_pearson, kl_inverse, read_probability
+from dbl.bounds._tails import clopper_pearson, kl_inverse
 
 LOSSES = ("zero_one", "absolute", "brier", "log")
 

@@ -1,18 +1,10 @@
 """Upper confidence limits for the mean of independent variables in [0, 1]."""
 
 import math
-from numbers import Real
-from typing import Any
 
 from scipy import optimize, special
 
-from dbl._inputs.settings import is_integer, read_count
-
-
-def read_probability(value: Any, name: str) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise ValueError(f"{name} must be a number strictly between 0 and 1, got {value!r}")
-    return float(value)
+from dbl._inputs.settings import is_integer, read_count, read_probability
 
 
 def clopper_pearson(errors: int, n_samples: int, delta: float = 0.05) -> float:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from dbl._inputs.matrices import column_names, read_matrix, refuse_any_entry
+from dbl._inputs.columns import column_names
+from dbl._inputs.matrices import read_matrix, refuse_any_entry
 from dbl._inputs.sequences import read_categories, read_column, read_sequence, refuse_any
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dbl._inputs.matrices import require_same_columns
+from dbl._inputs.columns import require_same_columns
 from dbl._inputs.sequences import read_ids
 from dbl._inputs.settings import is_auto, read_count
 from dbl._search import Search

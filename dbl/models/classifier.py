@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
-from dbl._inputs.matrices import column_names, csr_arrays, require_same_columns
+from dbl._inputs.columns import record_columns, require_recorded_columns
+from dbl._inputs.matrices import csr_arrays
 from dbl._inputs.sequences import read_weights
 from dbl._inputs.settings import is_auto, read_count, read_option, read_threads
 from dbl._inputs.strings import holds_strings
@@ -182,9 +183,7 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         points = metric._read(X, "X")
         if points.shape[0] == 0:
             raise ValueError("X has 0 samples; at least one row is needed")
-        self._columns = column_names(X)
-        if points.ndim == 2:
-            validate_data(self, X, skip_check_array=True)
+        record_columns(self, X, points)
         return metric, points
 
     def _seat_parliament(
@@ -316,9 +315,7 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
     def _read_new_points(self, X: Any) -> Points:
         check_is_fitted(self)
         points = self._search.read(X, "X")
-        if points.ndim == 2 and hasattr(self, "n_features_in_"):
-            validate_data(self, X, skip_check_array=True, reset=False)
-        require_same_columns(self._columns, X, "X")
+        require_recorded_columns(self, X, points)
         self._search.require_comparable(points, "X", "the model")
         return points
 

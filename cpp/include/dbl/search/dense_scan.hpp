@@ -15,7 +15,7 @@ namespace dbl {
 template <class T>
 class DenseScan {
  public:
-  static constexpr std::size_t block_size = 16 * simd::tile_queries;
+  static constexpr std::size_t block_size = 16 * simd::tile_rows;
 
   DenseScan(const Minkowski& metric, const DenseRows<T>& points, std::vector<PointId> ids,
             const Execution& execution)
@@ -30,7 +30,7 @@ class DenseScan {
   class Worker {
    public:
     Worker(const DenseScan& scan, std::size_t k)
-        : scan_(&scan), k_(k), query_(scan.metric_), scores_(simd::tile_queries * scan.chunk_) {}
+        : scan_(&scan), k_(k), query_(scan.metric_), scores_(simd::tile_rows * scan.chunk_) {}
 
     template <class Queries>
     std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
@@ -50,8 +50,8 @@ class DenseScan {
         if (point > 0) checkpoint();
         const std::size_t count = std::min(scan_->chunk_, sketch.padded_size() - point);
         const bool last = point + count == sketch.padded_size();
-        for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_queries) {
-          const std::size_t rows = std::min(simd::tile_queries, results.size() - tile);
+        for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_rows) {
+          const std::size_t rows = std::min(simd::tile_rows, results.size() - tile);
           sketch.score(encoded_.data() + tile * sketch.columns(), rows, point, count,
                        scores_.data());
           for (std::size_t i = tile; i < tile + rows; ++i) {

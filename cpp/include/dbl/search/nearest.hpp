@@ -34,10 +34,12 @@ class Nearest {
     worst_ = {largest_finite, no_point};
   }
 
+  bool admits(double distance, PointId id) const { return Neighbor{distance, id} < worst_; }
+
   /// Returns whether the point entered. Offer each point at most once.
   bool offer(double distance, PointId id) {
+    if (!admits(distance, id)) return false;
     const Neighbor neighbor{distance, id};
-    if (!(neighbor < worst_)) return false;
     if (k_ <= longest_sorted) {
       insert_sorted(neighbor);
     } else {

@@ -76,26 +76,16 @@ class Shortlist {
     std::size_t count = 0;
     for (std::size_t i = 0; i < size; i += 32) {
       count +=
-          static_cast<std::size_t>(__builtin_popcountll(mask_at_most<Isa, 32>(values + i, limit)));
+          static_cast<std::size_t>(__builtin_popcountll(simd::mask_at_most<Isa, 32>(values + i, limit)));
     }
     return count;
-  }
-
-  template <class Isa, std::size_t Count>
-  DBL_KERNEL static std::uint64_t mask_at_most(const float* values, float limit) {
-    std::uint64_t mask = 0;
-    DBL_UNROLL
-    for (std::size_t i = 0; i < Count; i += simd::float_lanes<Isa>) {
-      mask |= std::uint64_t{Isa::at_most(values + i, limit)} << i;
-    }
-    return mask;
   }
 
   /// Returns the number of groups in which this chunk has a score within the cutoff.
   template <class Isa>
   DBL_KERNEL std::size_t update_minima(const float* scores, std::size_t first, std::size_t count) {
     using Floats = simd::Vector<float, Isa>;
-    constexpr std::size_t lanes = simd::float_lanes<Isa>;
+    constexpr std::size_t lanes = simd::lanes<float, Isa>;
     const std::size_t groups = minima_.size();
     float* const minima = minima_.data() + (first & (groups - 1));
     std::size_t arrivals = 0;
@@ -120,7 +110,7 @@ class Shortlist {
         simd::store(minima + group + half * lanes, next);
       }
       arrivals += static_cast<std::size_t>(
-          __builtin_popcountll(mask_at_most<Isa, 2 * lanes>(of_chunk.data(), cutoff_)));
+          __builtin_popcountll(simd::mask_at_most<Isa, 2 * lanes>(of_chunk.data(), cutoff_)));
     }
     return arrivals;
   }
@@ -157,7 +147,7 @@ class Shortlist {
     std::size_t runs = 0;
     std::size_t found = 0;
     for (std::size_t i = 0; i < count; i += run) {
-      const std::uint64_t mask = mask_at_most<Isa, run>(scores + i, cutoff_);
+      const std::uint64_t mask = simd::mask_at_most<Isa, run>(scores + i, cutoff_);
       masks[runs] = mask;
       starts[runs] = static_cast<std::uint32_t>(i);
       runs += static_cast<std::size_t>(mask != 0);

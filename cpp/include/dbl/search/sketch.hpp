@@ -21,7 +21,8 @@
 
 #include "dbl/metrics/minkowski.hpp"
 #include "dbl/parallel.hpp"
-#include "dbl/simd/score_kernel.hpp"
+#include "dbl/simd/math.hpp"
+#include "dbl/simd/tile.hpp"
 
 namespace dbl::detail {
 
@@ -39,6 +40,24 @@ struct ScoreError {
     const double score = key * (1 + relative) + absolute - offset;
     const double rounded_up = score + std::abs(score) * 0x1p-22;
     return static_cast<float>(std::min<double>(rounded_up, std::numeric_limits<float>::max()));
+  }
+};
+
+struct AbsoluteSum {
+  template <class V>
+  DBL_KERNEL static void add(V& sum, float query, const V& points) {
+    V difference = points - query;
+    simd::drop_signs(difference);
+    sum += difference;
+  }
+};
+
+struct AbsoluteMax {
+  template <class V>
+  DBL_KERNEL static void add(V& sum, float query, const V& points) {
+    V difference = points - query;
+    simd::drop_signs(difference);
+    sum = sum > difference ? sum : difference;
   }
 };
 
@@ -94,12 +113,11 @@ class Sketch {
   /// Scores encoded queries against `count` points from `first`, both multiples of `padding`.
   void score(const float* queries, std::size_t query_count, std::size_t first, std::size_t count,
              float* scores) const {
-    const simd::ScoreJob job{
-        queries,  query_count, panels_.data() + first * columns_, biases_.data() + first, count,
-        columns_, scores};
-    if (p_ == 2) return simd::run<simd::Scores<simd::Product>>(level_, job);
-    if (p_ == 1) return simd::run<simd::Scores<simd::AbsoluteSum>>(level_, job);
-    simd::run<simd::Scores<simd::AbsoluteMax>>(level_, job);
+    const simd::TileJob<float> job{queries, query_count, columns_, panels_.data() + first * columns_,
+                                   count, columns_, biases_.data() + first, 0, scores};
+    if (p_ == 2) return simd::run<simd::Tiles<simd::Product>>(level_, job);
+    if (p_ == 1) return simd::run<simd::Tiles<AbsoluteSum>>(level_, job);
+    simd::run<simd::Tiles<AbsoluteMax>>(level_, job);
   }
 
  private:
@@ -157,7 +175,7 @@ class Sketch {
 
   template <class T>
   void pack(const DenseRows<T>& points, Span<const PointId> ids, const Execution& execution) {
-    const std::size_t width = simd::panel_width(level_);
+    const std::size_t width = simd::panel_width<float>(level_);
     biases_.resize(round_up(ids.size(), padding));
     panels_.resize(biases_.size() * columns_);
     parallel_for(execution, biases_.size() / width, 256 / width, [&](std::size_t panel) {

@@ -34,6 +34,8 @@ inline const char* name(Level level) {
   }
 }
 
+constexpr std::size_t vector_bytes(Level level) { return std::size_t{16} << static_cast<int>(level); }
+
 /// The levels that this CPU runs, slowest first.
 inline std::vector<Level> supported_levels() {
   std::vector<Level> levels{Level::baseline};
@@ -74,6 +76,9 @@ struct VectorOf {
 template <class T, class Isa>
 using Vector = typename VectorOf<T, Isa::bytes>::Type;
 
+template <class T, class Isa>
+inline constexpr std::size_t lanes = Isa::bytes / sizeof(T);
+
 template <class V, class T>
 DBL_KERNEL void load(V& vector, const T* source) {
   vector = *reinterpret_cast<const typename VectorOf<T, sizeof(V)>::InMemory*>(source);
@@ -85,7 +90,8 @@ DBL_KERNEL void store(T* destination, const V& vector) {
 }
 
 // Each instruction set also supplies what vector types cannot express:
-//   at_most(values, limit): bit i is set when values[i] <= limit, for one vector of floats.
+//   at_most(values, limit): bit i is set when values[i] <= limit, for one vector of floats;
+//   take_root(values): square roots, in place.
 
 /// SSE2, NEON, or whatever the compiler makes of 16-byte vectors.
 struct Baseline {
@@ -99,6 +105,14 @@ struct Baseline {
     std::uint32_t bits = 0;
     for (unsigned i = 0; i < 4; ++i) bits |= static_cast<std::uint32_t>(values[i] <= limit) << i;
     return bits;
+#endif
+  }
+
+  static void take_root(VectorOf<float, bytes>::Type& values) {
+#ifdef __x86_64__
+    values = _mm_sqrt_ps(values);
+#else
+    for (unsigned i = 0; i < 4; ++i) values[i] = __builtin_sqrtf(values[i]);
 #endif
   }
 
@@ -120,6 +134,8 @@ struct Avx2 {
         _mm256_cmp_ps(_mm256_loadu_ps(values), _mm256_set1_ps(limit), _CMP_LE_OQ)));
   }
 
+  DBL_AVX2 static void take_root(VectorOf<float, bytes>::Type& values) { values = _mm256_sqrt_ps(values); }
+
   template <class Kernel, class... Args>
   DBL_AVX2 __attribute__((flatten)) static auto run(Args&&... args) {
     return Kernel::template run<Avx2>(std::forward<Args>(args)...);
@@ -132,6 +148,8 @@ struct Avx512 {
   DBL_AVX512 static std::uint32_t at_most(const float* values, float limit) {
     return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(limit), _CMP_LE_OQ);
   }
+
+  DBL_AVX512 static void take_root(VectorOf<float, bytes>::Type& values) { values = _mm512_maskz_sqrt_ps(0xFFFF, values); }
 
   template <class Kernel, class... Args>
   DBL_AVX512 __attribute__((flatten)) static auto run(Args&&... args) {
@@ -147,6 +165,15 @@ auto run([[maybe_unused]] Level level, Args&&... args) {
   if (level == Level::avx2) return Avx2::run<Kernel>(std::forward<Args>(args)...);
 #endif
   return Baseline::run<Kernel>(std::forward<Args>(args)...);
+}
+
+/// Bit i is set when values[i] <= limit.
+template <class Isa, std::size_t Count>
+DBL_KERNEL std::uint64_t mask_at_most(const float* values, float limit) {
+  std::uint64_t mask = 0;
+  DBL_UNROLL
+  for (std::size_t i = 0; i < Count; i += lanes<float, Isa>) mask |= std::uint64_t{Isa::at_most(values + i, limit)} << i;
+  return mask;
 }
 
 /// Aligns to the cache line, so that no vector load straddles two. Leaves numbers uninitialised.

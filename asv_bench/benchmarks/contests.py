@@ -1,0 +1,206 @@
+"""Jobs that dbl and a specialist peer both do, each with a check of dbl's answer.
+
+Every timed call starts from the user's data, so it includes validation and any build.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
+from sklearn.random_projection import GaussianRandomProjection
+
+import dbl
+
+from .datasets import load
+
+THREADS = 2
+CHECKED = 200
+"""The number of queries, evenly spread, that the oracle answers too."""
+
+
+@dataclass
+class Contest:
+    ours: Callable[[], Any]
+    peer: Callable[[], Any]
+    check: Callable[[Any], None]
+    others: dict[str, Callable[[], Any]] = field(default_factory=dict)
+
+
+def search_contest(
+    points: Any, queries: Any, metric: Any, k: int, oracle: Any, peer: Any, algorithm: str = "auto"
+) -> Contest:
+    """``oracle(some queries)`` returns their distances to all points."""
+
+    def check(found: Any) -> None:
+        rows = np.unique(np.linspace(0, len(queries) - 1, CHECKED).astype(int))
+        distances = oracle(queries[rows])
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, :k]
+        np.testing.assert_array_equal(found[1][rows], nearest)
+        expected = np.take_along_axis(distances, nearest, axis=1)
+        np.testing.assert_allclose(found[0][rows], expected, rtol=1e-14)
+
+    return Contest(lambda: dbl.Index(points, metric, algorithm).query(queries, k), peer, check)
+
+
+def normal_rows(n_points: int, n_queries: int, columns: int, dtype: str = "f4") -> list[Any]:
+    rows = np.random.default_rng(0).standard_normal((n_points + n_queries, columns), dtype)
+    return np.split(rows, [n_points])
+
+
+def flat(n_points: int, n_queries: int, columns: int, k: int = 10, p: int = 2) -> Contest:
+    import faiss
+
+    points, queries = normal_rows(n_points, n_queries, columns)
+
+    def peer() -> Any:
+        index = faiss.IndexFlatL2(columns) if p == 2 else faiss.IndexFlat(columns, faiss.METRIC_L1)
+        index.add(points)
+        return index.search(queries, k)
+
+    def product() -> None:
+        """In blocks that stay in the cache, as a search would use it."""
+        step = max(256, 2**20 // n_points)
+        out = np.empty((step, n_points), "f4")
+        for first in range(0, n_queries, step):
+            block = queries[first : first + step]
+            np.matmul(block, points.T, out=out[: len(block)])
+
+    oracle = partial(cdist, XB=points, metric="minkowski", p=p)
+    contest = search_contest(points, queries, dbl.metrics.Minkowski(p), k, oracle, peer)
+    contest.others = {"bare product": product} if p == 2 else {}
+    return contest
+
+
+def against_kd_tree(points: Any, queries: Any, k: int, algorithm: str) -> Contest:
+    def peer() -> Any:
+        return cKDTree(points).query(queries, k, workers=THREADS)
+
+    oracle = partial(cdist, XB=points)
+    return search_contest(points, queries, "euclidean", k, oracle, peer, algorithm)
+
+
+def low_dimension(n_points: int, n_queries: int, columns: int, k: int = 10) -> Contest:
+    return against_kd_tree(*normal_rows(n_points, n_queries, columns), k, "auto")
+
+
+def subspace_rows(n_points: int, n_queries: int, columns: int, rank: int) -> list[Any]:
+    basis = np.linalg.qr(np.random.default_rng(1).standard_normal((columns, rank)))[0]
+    return [(rows @ basis.T).astype("f4") for rows in normal_rows(n_points, n_queries, rank)]
+
+
+def subspace(n_points: int, n_queries: int, columns: int, rank: int, k: int = 10) -> Contest:
+    import mlpack
+
+    points, queries = subspace_rows(n_points, n_queries, columns, rank)
+    contest = against_kd_tree(points, queries, k, "cover_tree")
+    contest.others["mlpack's cover tree"] = lambda: mlpack.knn(
+        reference=points, query=queries, k=k, tree_type="cover", algorithm="single_tree"
+    )
+    return contest
+
+
+def strings(name: str, n_points: int, n_queries: int, k: int = 10) -> Contest:
+    from rapidfuzz import process
+    from rapidfuzz.distance.Levenshtein import distance
+
+    data = load(name)
+    points, queries = data.X_test[:n_points].astype(object), data.X_train[:n_queries].astype(object)
+
+    def peer() -> Any:
+        return process.Matcher(points, distance).topk(queries, k, workers=THREADS)
+
+    oracle = partial(process.cdist, choices=points, scorer=distance, workers=THREADS)
+    return search_contest(points, queries, "levenshtein", k, oracle, peer)
+
+
+def graph(name: str, n_points: int, k: int = 10, weighted: bool = False) -> Contest:
+    data = load(name)
+    edges, points = data.adjacency, data.X_train[:n_points]
+    if weighted:
+        edges.data = np.random.default_rng(0).uniform(0.1, 1, edges.nnz)
+    nodes = np.arange(edges.shape[0])
+    paths = partial(csgraph.dijkstra, edges, directed=False, indices=points)
+    contest = search_contest(points, nodes, None, k, lambda some: paths()[:, some].T, paths)
+    contest.ours = lambda: dbl.Index(points, dbl.metrics.ShortestPath(edges)).query(nodes, k)
+    return contest
+
+
+def check_projection(projection: Any, rows: Any, found: Any) -> None:
+    """A row's image is the sum of the images of its columns."""
+    some = sparse.csr_array(rows[:20], dtype=np.float64)
+    used = np.unique(some.indices)
+    matrix = projection.transform(sparse.eye_array(rows.shape[1], format="csr")[used])
+    np.testing.assert_allclose(found[:20], some[:, used] @ matrix, atol=1e-4)
+
+
+def dense_projection(n_rows: int, columns: int, components: int, kind: str) -> Contest:
+    rows = normal_rows(n_rows, 0, columns)[0]
+    ours = dbl.RandomProjection(components, kind, random_state=0).fit(rows)
+    peer = GaussianRandomProjection(components, random_state=0).fit(rows)
+    check = partial(check_projection, ours, rows)
+    return Contest(partial(ours.transform, rows), partial(peer.transform, rows), check)
+
+
+def sparse_projection(n_rows: int, columns: int, density: float, components: int) -> Contest:
+    rows = sparse.random_array((n_rows, columns), density=density, format="csr", rng=0)
+    ours = dbl.RandomProjection(components, random_state=0)
+    peer = GaussianRandomProjection(components, random_state=0)
+    check = partial(check_projection, ours, rows)
+    return Contest(partial(ours.fit_transform, rows), partial(peer.fit_transform, rows), check)
+
+
+@dataclass(frozen=True)
+class Row:
+    peer: str
+    target: float | None
+    """The least ratio of the peer's time to ours that we aim for."""
+    make: Callable[[], Contest]
+
+
+def row(peer: str, target: float | None, make: Any, *arguments: Any, **options: Any) -> Row:
+    return Row(peer, target, partial(make, *arguments, **options))
+
+
+ROWS = {
+    "L2, d = 16, 1,000 x 200,000": row("faiss", 2.5, flat, 1000, 200_000, 16),
+    "L2, d = 16, k = 1, 1,000 x 200,000": row("faiss", 1.2, flat, 1000, 200_000, 16, k=1),
+    "L2, d = 48, 2,000 x 100,000": row("faiss", 2, flat, 2000, 100_000, 48),
+    "L2, d = 128, 10,000 x 20,000": row("faiss", 1.5, flat, 10_000, 20_000, 128),
+    "L2, d = 784, 2,000 x 10,000": row("faiss", 1, flat, 2000, 10_000, 784),
+    "L2, d = 37, k = 100, 5,000 x 20,000": row("faiss", None, flat, 5000, 20_000, 37, k=100),
+    "L2, d = 301, k = 50, 3,000 x 10,000": row("faiss", None, flat, 3000, 10_000, 301, k=50),
+    "L1, d = 48, 2,000 x 20,000": row("faiss", 2, flat, 2000, 20_000, 48, p=1),
+    "L2, d = 2, 10,000 x 200,000": row("cKDTree", 1, low_dimension, 10_000, 200_000, 2),
+    "L2, d = 3, k = 100, 100,000 x 20,000": row(
+        "cKDTree", None, low_dimension, 100_000, 20_000, 3, k=100
+    ),
+    "Cover tree, rank 4 in d = 32, 100,000 x 20,000": row(
+        "cKDTree", 2, subspace, 100_000, 20_000, 32, 4
+    ),
+    "Levenshtein, place_names, 2,000 x 20,000": row(
+        "rapidfuzz", 2, strings, "place_names", 2000, 20_000
+    ),
+    "Levenshtein, digit_contours, 1,000 x 5,000": row(
+        "rapidfuzz", 1.5, strings, "digit_contours", 1000, 5000
+    ),
+    "Levenshtein, rrna16s, 100 x 100": row("rapidfuzz", 1, strings, "rrna16s", 100, 100),
+    "Shortest path, pubmed, 1,000 x 19,717": row("dijkstra", 30, graph, "pubmed", 1000),
+    "Shortest path, the same, random lengths": row(
+        "dijkstra", None, graph, "pubmed", 1000, weighted=True
+    ),
+    "Projection, gaussian, 10,000 x 4,096 to 512": row(
+        "scikit-learn", 0.85, dense_projection, 10_000, 4096, 512, "gaussian"
+    ),
+    "Projection, hadamard, 10,000 x 4,096 to 512": row(
+        "scikit-learn", 4, dense_projection, 10_000, 4096, 512, "hadamard"
+    ),
+    "Projection, CSR, 20,000 x 200,000 to 512": row(
+        "scikit-learn", 4, sparse_projection, 20_000, 200_000, 5e-4, 512
+    ),
+}

@@ -1,0 +1,97 @@
+// Strings of similar length, packed as the match masks that the SIMD edit kernel reads.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "dbl/simd/edit_kernel.hpp"
+
+namespace dbl::detail {
+
+/// One byte for each symbol, which bounds the size of the masks. In an alphabet too large for
+/// that, the rare symbols share codes, and a distance between codes is a lower bound.
+class Alphabet {
+ public:
+  explicit Alphabet(const Strings& strings) {
+    const auto begin = static_cast<std::size_t>(strings.offsets[0]);
+    const Text all(strings.symbols + begin, static_cast<std::size_t>(strings.offsets[strings.size()]) - begin);
+    slots_.assign(all);
+    std::vector<std::size_t> counts(slots_.count());
+    for (const std::uint32_t symbol : all) ++counts[slots_(symbol)];
+    std::vector<std::pair<std::size_t, std::size_t>> by_count;
+    for (std::size_t slot = 0; slot < counts.size(); ++slot) {
+      if (counts[slot] > 0) by_count.emplace_back(counts[slot], slot);
+    }
+    std::sort(by_count.rbegin(), by_count.rend());
+    size_ = std::min<std::size_t>(by_count.size() + 1, 256);
+    first_shared_ = by_count.size() < 256 ? 256 : 128;
+    codes_.assign(counts.size(), 0);  // code 0 matches nothing
+    for (std::size_t code = 1; code <= by_count.size(); ++code) {
+      codes_[by_count[code - 1].second] = static_cast<std::uint8_t>(code < 256 ? code : 128 + code % 128);
+    }
+  }
+
+  std::size_t size() const { return size_; }
+  std::uint8_t code(std::uint32_t symbol) const { return codes_[slots_(symbol)]; }
+  bool is_shared(std::uint8_t code) const { return code >= first_shared_; }
+
+ private:
+  SymbolCodes slots_;
+  std::vector<std::uint8_t> codes_;
+  std::size_t size_ = 0;
+  std::size_t first_shared_ = 0;
+};
+
+struct StringPanel {
+  Span<const PointId> ids;
+  std::size_t shortest = 0;
+  std::size_t longest = 0;
+  std::size_t lane_bytes = 0;
+  /// Zero if there are no masks, and the strings are measured one by one.
+  std::size_t words = 0;
+  /// The rows of EditJob::matches, then those of EditJob::occupied.
+  simd::Buffer<std::uint8_t> masks;
+
+  /// No string of the panel is nearer than this to a text of that length.
+  std::size_t gap(std::size_t length) const {
+    return length < shortest ? shortest - length : length - std::min(length, longest);
+  }
+};
+
+/// `ids` is sorted by length. Each panel takes the narrowest lanes that it can fill.
+inline std::vector<StringPanel> plan_panels(const Strings& strings, Span<const PointId> ids, std::size_t row_bytes) {
+  std::vector<StringPanel> panels;
+  for (std::size_t first = 0; first < ids.size(); first += panels.back().ids.size()) {
+    StringPanel& panel = panels.emplace_back();
+    panel.shortest = strings[ids[first]].size();
+    for (panel.lane_bytes = 1;; panel.lane_bytes *= 2) {
+      panel.ids = ids.slice(first, std::min(row_bytes / panel.lane_bytes, ids.size() - first));
+      panel.longest = strings[panel.ids[panel.ids.size() - 1]].size();
+      if (panel.longest <= 8 * panel.lane_bytes || panel.lane_bytes == 8) break;
+    }
+    panel.words = std::max<std::size_t>(1, divide_up(panel.longest, 64));
+    // Very long strings gain more from a narrow band of their own, and two cannot fill a vector.
+    if (panel.words > simd::max_edit_words || panel.ids.size() <= 2) panel.words = 0;
+  }
+  return panels;
+}
+
+inline void fill_masks(StringPanel& panel, const Strings& strings, const Alphabet& alphabet, std::size_t row_bytes) {
+  static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "lanes are filled a byte at a time");
+  if (panel.words == 0) return;
+  panel.masks.assign((alphabet.size() + 1) * panel.words * row_bytes, 0);
+  for (std::size_t lane = 0; lane < panel.ids.size(); ++lane) {
+    const Text text = strings[panel.ids[lane]];
+    for (std::size_t place = 0; place < text.size(); ++place) {
+      for (const std::size_t code : {std::size_t{alphabet.code(text[place])}, alphabet.size()}) {
+        const std::size_t row = code * panel.words + place / 64;
+        panel.masks[row * row_bytes + lane * panel.lane_bytes + place % 64 / 8] |= 1U << (place % 8);
+      }
+    }
+  }
+}
+
+}  // namespace dbl::detail
