@@ -16,4 +16,4 @@ def show_config() -> None:
     print(f"compiler: {info['compiler']}")
     print(f"SIMD:     {info['simd']} (this CPU offers {', '.join(info['simd_offered'])})")
     print(f"OpenMP:   {'yes' if info['openmp'] else 'no, this build is serial'}")
-    print(f"threads:  {info['threads']}")
+    print(f"threads:  {_core.thread_count(0)}")

@@ -21,7 +21,6 @@ class _BuildInfo(TypedDict):
     simd: str
     simd_offered: list[str]
     openmp: bool
-    threads: int
 
 class Weights(enum.Enum):
     uniform = 0
@@ -43,6 +42,8 @@ class Searcher:
     ) -> tuple[_Floats, _Integers, int]: ...
 
 def build_info() -> _BuildInfo: ...
+def thread_count(threads: int, /) -> int: ...
+def kd_tree(rows: NDArray[np.floating[Any]], columns: int, p: float, threads: int, /) -> Searcher: ...
 def minkowski(rows: _Rows, columns: int, p: float, tree: bool, threads: int, /) -> Searcher: ...
 def mahalanobis(
     rows: _Rows,

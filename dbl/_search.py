@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dbl._planning import FixedPlan
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Metric
 
@@ -30,13 +31,17 @@ class Search:
         # The core borrows this memory, and users see it as an attribute.
         values = self.points if isinstance(self.points, np.ndarray) else self.points.data
         values.flags.writeable = False
-        self._searcher = self.metric._build(self.points, self._algorithm == "cover_tree", threads)
+        if self._algorithm == "auto":
+            self._plan = self.metric._plan(self.points, threads)
+        else:
+            tree = self._algorithm == "cover_tree"
+            self._plan = FixedPlan(self.metric._build(self.points, tree, threads))
 
     def __len__(self) -> int:
         return int(self.points.shape[0])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_searcher"}
+        return {name: value for name, value in vars(self).items() if name != "_plan"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -51,10 +56,14 @@ class Search:
             raise ValueError(f"{name} has {layout}, but {own_name} has {self._layout}")
 
     def nearest(self, queries: Points, k: int, threads: int) -> tuple[Floats, Integers]:
-        distances, indices, _ = self._searcher.search(self.metric._encode(queries), k, threads)
+        distances, indices, _ = self._run(queries, k, threads)
         self.metric._check_distances(distances)
         return distances, indices
 
     def count_distances(self, queries: Any, k: int) -> int:
         """Return how many exact distances a search computes."""
-        return self._searcher.search(self.metric._encode(self.read(queries, "queries")), k, 0)[2]
+        return self._run(self.read(queries, "queries"), k, 0)[2]
+
+    def _run(self, queries: Points, k: int, threads: int) -> tuple[Floats, Integers, int]:
+        searcher = self._plan.searcher(queries, k, threads)
+        return searcher.search(self.metric._encode(queries), k, threads)

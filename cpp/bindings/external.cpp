@@ -42,7 +42,8 @@ class Callback {
     }
 
     /// Takes the GIL once for the batch.
-    void distances(const Items& points, Span<const PointId> ids, double bound, double* out) const {
+    template <class Points>
+    void distances(const Points& points, Span<const PointId> ids, double bound, double* out) const {
       const py::gil_scoped_acquire gil;
       for (std::size_t i = 0; i < ids.size(); ++i) out[i] = distance(points[ids[i]], bound);
     }

@@ -1,6 +1,9 @@
+#include <type_traits>
+
 #include "common.hpp"
 #include "dbl/search/cover_tree.hpp"
 #include "dbl/search/dense_scan.hpp"
+#include "dbl/search/kd_tree.hpp"
 #include "dbl/search/sparse_scan.hpp"
 
 namespace dbl::bindings {
@@ -29,6 +32,12 @@ SearcherPointer over(const SparseRows& points, const py::object& owner, double p
 }  // namespace
 
 void bind_minkowski(py::module_& module) {
+  module.def("kd_tree", [](const py::object& rows, std::size_t columns, double p, std::size_t threads) {
+    return ReadDense{columns}(rows, [&](const auto& points) {
+      using Tree = KdTree<std::decay_t<decltype(*points.values)>>;
+      return make_searcher<Tree>(rows, ReadRows{columns}, Minkowski(p, columns), points, threads);
+    });
+  });
   module.def("minkowski", [](const py::object& rows, std::size_t columns, double p, bool tree,
                              std::size_t threads) {
     return ReadRows{columns}(

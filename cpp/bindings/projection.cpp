@@ -9,7 +9,8 @@ namespace dbl::bindings {
 namespace {
 
 template <class T, class Rows>
-py::array projected(const RandomProjection& projection, const Rows& rows, std::size_t components, std::size_t threads) {
+py::array projected(const RandomProjection& projection, const Rows& rows, std::size_t components,
+                    std::size_t threads) {
   Array<T> result({rows.size(), components});
   T* const out = result.mutable_data();
   released(threads, [&](const Execution& execution) { projection.apply(rows, out, execution); });
@@ -17,8 +18,8 @@ py::array projected(const RandomProjection& projection, const Rows& rows, std::s
 }
 
 /// Dense rows keep their precision. For sparse rows `single` asks for float32.
-py::array project(const py::object& rows, std::size_t columns, std::size_t components, ProjectionKind kind,
-                  std::uint64_t seed, bool single, std::size_t threads) {
+py::array project(const py::object& rows, std::size_t columns, std::size_t components,
+                  ProjectionKind kind, std::uint64_t seed, bool single, std::size_t threads) {
   const RandomProjection projection(kind, seed, columns, components);
   return ReadRows{columns}(rows, [&](const auto& view) {
     if constexpr (std::is_same_v<decltype(view), const SparseRows&>) {

@@ -31,8 +31,7 @@ SearcherPointer levenshtein(const Packed& packed, bool tree, std::size_t threads
   if (tree)
     return make_searcher<CoverTree<Levenshtein, Strings>>(owner, ReadStrings(), Levenshtein(),
                                                           points, threads);
-  return make_searcher<StringScan>(owner, ReadStrings(), Levenshtein(), points,
-                                                   threads);
+  return make_searcher<StringScan>(owner, ReadStrings(), Levenshtein(), points, threads);
 }
 
 }  // namespace

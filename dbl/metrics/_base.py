@@ -7,6 +7,7 @@ from scipy import sparse
 
 from dbl import _core
 from dbl._inputs.matrices import csr_arrays, read_matrix
+from dbl._planning import FixedPlan, Plan, TreePlan
 from dbl._types import Integers, Points
 
 
@@ -15,6 +16,8 @@ class Metric(ABC):
 
     To use a distance of your own, wrap it in :class:`Custom`.
     """
+
+    _N_PROBES = 48
 
     @property
     @abstractmethod
@@ -28,6 +31,16 @@ class Metric(ABC):
     @abstractmethod
     def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
         """Index the result of ``_keep``, by cover tree or by this metric's scan."""
+
+    def _plan(self, points: Points, threads: int) -> Plan:
+        """Index the result of ``_keep`` for ``algorithm="auto"``."""
+        scan = self._build(points, False, threads)
+        if not self.is_metric:
+            return FixedPlan(scan)
+        return TreePlan(points, scan, self._build_tree, self._encode, self._N_PROBES)
+
+    def _build_tree(self, points: Points, threads: int) -> _core.Searcher:
+        return self._build(points, True, threads)
 
     def _read_queries(self, data: Any, name: str, kept: Points) -> Points:
         """Validate points that will be compared with the result of ``_keep``."""

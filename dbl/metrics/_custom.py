@@ -35,6 +35,8 @@ class Custom(Metric):
     (array([[1.]]), array([[1]]))
     """
 
+    _N_PROBES = 1
+
     def __init__(self, function: Callable[[Any, Any], float], is_metric: bool = False) -> None:
         if not callable(function):
             raise TypeError(f"function must be callable, got {function!r}")

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -6,6 +7,7 @@ from scipy import sparse
 from dbl import _core
 from dbl._inputs.matrices import csr_arrays, read_matrix, refuse_any_entry
 from dbl._inputs.sequences import read_ids
+from dbl._planning import GraphPlan, Plan
 from dbl._types import CsrArrays, Points
 from dbl.metrics._base import Metric
 
@@ -57,6 +59,11 @@ class ShortestPath(Metric):
     def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
         build = _core.graph_tree if tree else _core.graph_scan
         return build(points, self._forward, self._backward, threads)
+
+    def _plan(self, points: Points, threads: int) -> Plan:
+        build_table = partial(_core.graph_table, points, self._forward, self._backward, 1)
+        scan = self._build(points, False, threads)
+        return GraphPlan(scan, build_table, len(points), self._n_nodes)
 
 
 def _both_ways(edges: Points) -> CsrArrays:

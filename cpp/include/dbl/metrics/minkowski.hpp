@@ -2,12 +2,12 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
+#include <type_traits>
 #include <vector>
 
 #include "dbl/metrics/norm.hpp"
-#include "dbl/simd/dispatch.hpp"
+#include "dbl/simd/norm_kernel.hpp"
 
 namespace dbl {
 
@@ -25,11 +25,11 @@ class Minkowski {
 
   class Query {
    public:
-    explicit Query(const Minkowski& metric) : p_(metric.p_), values_(metric.columns_) {}
+    explicit Query(const Minkowski& metric) : p_(metric.p_), level_(metric.level_), values_(metric.columns_) {}
 
     template <class T>
     void prepare(Span<const T> row) {
-      std::copy(row.begin(), row.end(), values_.begin());
+      simd::run<simd::Widen>(level_, row, values_.data());
     }
 
     void prepare(const SparseRow& row) {
@@ -39,7 +39,7 @@ class Minkowski {
       }
     }
 
-    Span<const double> values() const { return values_; }
+    Span<const double> values() const { return {values_.data(), values_.size()}; }
 
     template <class T>
     double distance(Span<const T> row, double bound) const {
@@ -53,33 +53,32 @@ class Minkowski {
     void distances(const DenseRows<T>& points, Span<const PointId> ids, double /*bound*/,
                    double* out) const {
       detail::with_norm(p_, [&](const auto& norm) {
-        std::size_t done = 0;
-        for (; done + 4 <= ids.size(); done += 4)
-          interleaved<4>(norm, points, &ids[done], out + done);
-        for (; done < ids.size(); ++done) interleaved<1>(norm, points, &ids[done], out + done);
+        sum_terms(norm, points, ids, out);
+        for (std::size_t i = 0; i < ids.size(); ++i) {
+          out[i] = detail::distance_from_sum(norm, out[i], values(), points[ids[i]]);
+        }
       });
     }
 
    private:
-    // One sum is a chain of dependent additions; several chains keep the CPU busy.
-    template <std::size_t Count, class Norm, class T>
-    void interleaved(const Norm& norm, const DenseRows<T>& points, const PointId* ids,
-                     double* out) const {
-      std::array<const T*, Count> rows{};
-      std::array<double, Count> sums{};
-      for (std::size_t i = 0; i < Count; ++i) rows[i] = points[ids[i]].data();
-      for (std::size_t j = 0; j < values_.size(); ++j) {
-        DBL_UNROLL
-        for (std::size_t i = 0; i < Count; ++i)
-          sums[i] = norm.add(sums[i], values_[j] - rows[i][j]);
+    template <class Norm, class T>
+    void sum_terms(const Norm& norm, const DenseRows<T>& points, Span<const PointId> ids, double* out) const {
+      if constexpr (!std::is_same_v<Norm, detail::NormP>) {
+        if (values_.size() >= simd::vector_bytes(level_) / sizeof(double)) {
+          return simd::run<simd::NormSums<Norm>>(level_, values_.data(), points, ids, out);
+        }
       }
-      for (std::size_t i = 0; i < Count; ++i) {
-        out[i] = detail::distance_from_sum(norm, sums[i], values(), points[ids[i]]);
+      for (std::size_t i = 0; i < ids.size(); ++i) {
+        const T* const row = points[ids[i]].data();
+        double sum = 0;
+        for (std::size_t j = 0; j < values_.size(); ++j) sum = norm.add(sum, values_[j] - row[j]);
+        out[i] = sum;
       }
     }
 
     double p_;
-    std::vector<double> values_;
+    simd::Level level_;
+    simd::Buffer<double> values_;
   };
 
  private:

@@ -67,16 +67,19 @@ double sum_of_terms(const Norm& norm, const A& a, const B& b, double unit = 1) {
   return sum;
 }
 
+template <class Norm, class A, class B>
+__attribute__((noinline)) double rescaled_distance(const Norm& norm, A a, B b) {
+  const double largest = sum_of_terms(NormInfinity(), a, b);
+  if (largest == 0 || largest == infinity) return largest;
+  const double unit = Norm::unit(largest);
+  return unit * norm.root(sum_of_terms(norm, a, b, unit));
+}
+
 /// The distance between rows a and b, given the plain sum of their terms.
 template <class Norm, class A, class B>
-double distance_from_sum(const Norm& norm, double sum, const A& a, const B& b) {
+inline double distance_from_sum(const Norm& norm, double sum, const A& a, const B& b) {
   if constexpr (std::is_same_v<Norm, NormTwo> || std::is_same_v<Norm, NormP>) {
-    if (!powers_in_range(sum)) {
-      const double largest = sum_of_terms(NormInfinity(), a, b);
-      if (largest == 0 || largest == infinity) return largest;
-      const double unit = Norm::unit(largest);
-      return unit * norm.root(sum_of_terms(norm, a, b, unit));
-    }
+    if (!powers_in_range(sum)) return rescaled_distance(norm, a, b);
   }
   return norm.root(sum);
 }

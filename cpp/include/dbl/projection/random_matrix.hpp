@@ -1,4 +1,5 @@
-// The matrix of a random projection. Any row is generated on demand from the seed, so none is stored.
+// The matrix of a random projection. Any row is generated on demand from the seed, so none is
+// stored.
 //
 // An entry hashes a 64-bit key of its row with a 32-bit word of its component.
 #pragma once
@@ -36,15 +37,21 @@ class RandomMatrix {
   /// Entries are generated in runs of this many, which keeps them independent of the vector width.
   static constexpr std::size_t run_length = 64;
 
-  RandomMatrix(ProjectionKind kind, std::uint64_t seed, std::size_t rows, std::size_t components, simd::Level level)
-      : kind_(kind), level_(level), row_seed_(random_bits(seed, 0)), low_(round_up(components, run_length), 0), high_(low_) {
+  RandomMatrix(ProjectionKind kind, std::uint64_t seed, std::size_t rows, std::size_t components,
+               simd::Level level)
+      : kind_(kind),
+        level_(level),
+        row_seed_(random_bits(seed, 0)),
+        low_(round_up(components, run_length), 0),
+        high_(low_) {
     const std::uint64_t component_seed = random_bits(seed, 1);
     if (kind == ProjectionKind::hadamard) {
       while (order_ < std::max(rows, components)) order_ *= 2;
       sample_frequencies(component_seed, components);
       return;
     }
-    for (std::size_t t = 0; t < low_.size(); ++t) low_[t] = static_cast<std::uint32_t>(random_bits(component_seed, t));
+    for (std::size_t t = 0; t < low_.size(); ++t)
+      low_[t] = static_cast<std::uint32_t>(random_bits(component_seed, t));
   }
 
   ProjectionKind kind() const { return kind_; }
@@ -53,15 +60,20 @@ class RandomMatrix {
   /// For the Hadamard kind: the size of the square matrix, the column of it that a component
   /// takes, and the sign of a row.
   std::size_t order() const { return order_; }
-  std::size_t frequency(std::size_t component) const { return std::size_t{high_[component]} << 32 | low_[component]; }
+  std::size_t frequency(std::size_t component) const {
+    return std::size_t{high_[component]} << 32 | low_[component];
+  }
   bool is_negated(std::size_t row) const { return (random_bits(row_seed_, row) & 1) != 0; }
 
   /// Writes `count` entries of a row from component `first`; both are multiples of run_length.
   /// Never inlined, so that every caller gets the same rounding.
-  __attribute__((noinline)) void generate(std::size_t row, std::size_t first, std::size_t count, float* out) const {
+  __attribute__((noinline)) void generate(std::size_t row, std::size_t first, std::size_t count,
+                                          float* out) const {
     const std::uint64_t key = random_bits(row_seed_, row);
-    if (kind_ == ProjectionKind::gaussian) return simd::run<Normals>(level_, key, &low_[first], count, out);
-    if (kind_ == ProjectionKind::sign) return simd::run<Signs>(level_, key, &low_[first], count, out);
+    if (kind_ == ProjectionKind::gaussian)
+      return simd::run<Normals>(level_, key, &low_[first], count, out);
+    if (kind_ == ProjectionKind::sign)
+      return simd::run<Signs>(level_, key, &low_[first], count, out);
     simd::run<Walsh>(level_, row, is_negated(row), &low_[first], &high_[first], count, out);
   }
 
@@ -94,26 +106,29 @@ class RandomMatrix {
 
   struct Signs {
     template <class Isa>
-    DBL_KERNEL static void run(std::uint64_t key, const std::uint32_t* words, std::size_t count, float* out) {
+    DBL_KERNEL static void run(std::uint64_t key, const std::uint32_t* words, std::size_t count,
+                               float* out) {
       for (std::size_t t = 0; t < count; t += simd::lanes<float, Isa>) {
         simd::Vector<std::uint32_t, Isa> bits;
         hash(bits, words + t, key);
-        simd::store(out + t, reinterpret_cast<simd::Vector<float, Isa>>((bits & sign_bit) | bits_of_one));
+        simd::store(out + t,
+                    reinterpret_cast<simd::Vector<float, Isa>>((bits & sign_bit) | bits_of_one));
       }
     }
   };
 
   struct Walsh {
     template <class Isa>
-    DBL_KERNEL static void run(std::uint64_t row, bool negated, const std::uint32_t* low, const std::uint32_t* high,
-                               std::size_t count, float* out) {
+    DBL_KERNEL static void run(std::uint64_t row, bool negated, const std::uint32_t* low,
+                               const std::uint32_t* high, std::size_t count, float* out) {
       const std::uint32_t own = negated ? sign_bit | bits_of_one : bits_of_one;
       for (std::size_t t = 0; t < count; t += simd::lanes<float, Isa>) {
         simd::Vector<std::uint32_t, Isa> parity;
         simd::Vector<std::uint32_t, Isa> upper;
         simd::load(parity, low + t);
         simd::load(upper, high + t);
-        parity = (parity & static_cast<std::uint32_t>(row)) ^ (upper & static_cast<std::uint32_t>(row >> 32));
+        parity = (parity & static_cast<std::uint32_t>(row)) ^
+                 (upper & static_cast<std::uint32_t>(row >> 32));
         DBL_UNROLL
         for (unsigned shift = 16; shift > 0; shift /= 2) parity ^= parity << shift;
         simd::store(out + t, reinterpret_cast<simd::Vector<float, Isa>>((parity & sign_bit) ^ own));
@@ -124,7 +139,8 @@ class RandomMatrix {
   /// Box and Muller's method. Components t and t + 32 of a run share a radius.
   struct Normals {
     template <class Isa>
-    DBL_KERNEL static void run(std::uint64_t key, const std::uint32_t* words, std::size_t count, float* out) {
+    DBL_KERNEL static void run(std::uint64_t key, const std::uint32_t* words, std::size_t count,
+                               float* out) {
       for (std::size_t first = 0; first < count; first += run_length) {
         DBL_UNROLL
         for (std::size_t t = 0; t < run_length / 2; t += simd::lanes<float, Isa>) {
@@ -143,16 +159,22 @@ class RandomMatrix {
       hash(first, words, key);
       hash(second, words + run_length / 2, key);
       // Strictly inside (0, 1), so that no entry is zero. The top bits are kept for the signs.
-      Floats radius = __builtin_convertvector(reinterpret_cast<Integers>((first & ~sign_bit) | 1), Floats) * 0x1.FFFFFEp-32F;
+      Floats radius =
+          __builtin_convertvector(reinterpret_cast<Integers>((first & ~sign_bit) | 1), Floats) *
+          0x1.FFFFFEp-32F;
       simd::take_log2(radius);
       radius *= -simd::ln_two;
       Isa::take_root(radius);
       // The angle from the diagonal of a quadrant, within pi / 4, where short series suffice.
-      const Floats angle = __builtin_convertvector(reinterpret_cast<Integers>(second << 1), Floats) * (0.785397F * 0x1p-31F);
+      const Floats angle =
+          __builtin_convertvector(reinterpret_cast<Integers>(second << 1), Floats) *
+          (0.785397F * 0x1p-31F);
       const Floats square = angle * angle;
-      const Floats sine = angle * (1 + square * (-1.0F / 6 + square * (1.0F / 120 - square * (1.0F / 5040))));
+      const Floats sine =
+          angle * (1 + square * (-1.0F / 6 + square * (1.0F / 120 - square * (1.0F / 5040))));
       const Floats cosine =
-          1 + square * (-0.5F + square * (1.0F / 24 + square * (-1.0F / 720 + square * (1.0F / 40320))));
+          1 + square *
+                  (-0.5F + square * (1.0F / 24 + square * (-1.0F / 720 + square * (1.0F / 40320))));
       first = (first & sign_bit) ^ reinterpret_cast<Words>(radius * (cosine - sine));
       second = (second & sign_bit) ^ reinterpret_cast<Words>(radius * (cosine + sine));
       simd::store(out, reinterpret_cast<Floats>(first));

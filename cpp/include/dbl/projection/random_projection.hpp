@@ -18,15 +18,19 @@ namespace dbl {
 /// other rows or on the threads. Each apply() writes a row-major array of rows x components.
 class RandomProjection {
  public:
-  RandomProjection(ProjectionKind kind, std::uint64_t seed, std::size_t columns, std::size_t components,
-                   simd::Level level = simd::active_level())
-      : columns_(columns), components_(components), matrix_(kind, seed, columns, components, level) {
-    if (columns == 0 || components == 0) throw std::invalid_argument("a projection needs columns and components");
+  RandomProjection(ProjectionKind kind, std::uint64_t seed, std::size_t columns,
+                   std::size_t components, simd::Level level = simd::active_level())
+      : columns_(columns),
+        components_(components),
+        matrix_(kind, seed, columns, components, level) {
+    if (columns == 0 || components == 0)
+      throw std::invalid_argument("a projection needs columns and components");
   }
 
   template <class T>
   void apply(const DenseRows<T>& rows, T* out, const Execution& execution = {}) const {
-    if (rows.columns != columns_) throw std::invalid_argument("the rows have the wrong number of columns");
+    if (rows.columns != columns_)
+      throw std::invalid_argument("the rows have the wrong number of columns");
     if (matrix_.kind() == ProjectionKind::hadamard) return by_transform(rows, out, execution);
     // Each task generates the whole matrix, so tasks are as long as the cache allows, and even.
     const std::size_t threads = execution.thread_count();
@@ -35,7 +39,8 @@ class RandomProjection {
     parallel_blocks(
         execution, rows.size(), grain, [] { return Slab<T>(); },
         [&](Slab<T>& slab, std::size_t begin, std::size_t end) {
-          by_product(DenseRows<T>{rows[begin].data(), end - begin, columns_}, out + begin * components_, slab);
+          by_product(DenseRows<T>{rows[begin].data(), end - begin, columns_},
+                     out + begin * components_, slab);
         });
   }
 
@@ -45,7 +50,8 @@ class RandomProjection {
     parallel_blocks(
         execution, rows.size(), 16, [] { return Slab<T>(); },
         [&](Slab<T>& slab, std::size_t begin, std::size_t end) {
-          for (std::size_t i = begin; i < end; ++i) by_entries(rows[i], out + i * components_, slab);
+          for (std::size_t i = begin; i < end; ++i)
+            by_entries(rows[i], out + i * components_, slab);
         });
   }
 
@@ -62,7 +68,8 @@ class RandomProjection {
   };
 
   std::size_t width_from(std::size_t first) const {
-    return detail::round_up(std::min(slab_width, components_ - first), detail::RandomMatrix::run_length);
+    return detail::round_up(std::min(slab_width, components_ - first),
+                            detail::RandomMatrix::run_length);
   }
 
   template <class T>
@@ -73,7 +80,8 @@ class RandomProjection {
   template <class T>
   void write_scaled(const T* sums, std::size_t first, T* out) const {
     const T factor = scale<T>();
-    for (std::size_t t = 0; t < std::min(slab_width, components_ - first); ++t) out[first + t] = sums[t] * factor;
+    for (std::size_t t = 0; t < std::min(slab_width, components_ - first); ++t)
+      out[first + t] = sums[t] * factor;
   }
 
   template <class T>
@@ -86,11 +94,13 @@ class RandomProjection {
         checkpoint();
         const std::size_t depth = std::min(most, columns_ - column);
         fill_panels(column, depth, first, slab);
-        const simd::TileJob<T> job{rows.values + column, rows.size(), columns_, slab.panels.data(), width,
-                                   depth, slab.sums.data(), width, slab.sums.data()};
+        const simd::TileJob<T> job{rows.values + column, rows.size(), columns_,
+                                   slab.panels.data(),   width,       depth,
+                                   slab.sums.data(),     width,       slab.sums.data()};
         simd::run<simd::Tiles<simd::Product>>(matrix_.level(), job);
       }
-      for (std::size_t i = 0; i < rows.size(); ++i) write_scaled(&slab.sums[i * width], first, out + i * components_);
+      for (std::size_t i = 0; i < rows.size(); ++i)
+        write_scaled(&slab.sums[i * width], first, out + i * components_);
     }
   }
 
@@ -101,7 +111,8 @@ class RandomProjection {
     slab.panels.resize(width * depth);
     for (std::size_t j = 0; j < depth; ++j) {
       matrix_.generate(column + j, first, width, slab.entries.data());
-      for (std::size_t t = 0; t < width; t += panel) std::copy_n(&slab.entries[t], panel, &slab.panels[t * depth + j * panel]);
+      for (std::size_t t = 0; t < width; t += panel)
+        std::copy_n(&slab.entries[t], panel, &slab.panels[t * depth + j * panel]);
     }
   }
 
@@ -127,8 +138,10 @@ class RandomProjection {
       slab.sums.assign(width, 0);
       for (std::size_t i = 0; i < row.size(); ++i) {
         if (i % 4096 == 0) checkpoint();
-        matrix_.generate(static_cast<std::size_t>(row.columns[i]), first, width, slab.entries.data());
-        simd::run<AddMultiple>(matrix_.level(), static_cast<T>(row.values[i]), slab.entries.data(), width, slab.sums.data());
+        matrix_.generate(static_cast<std::size_t>(row.columns[i]), first, width,
+                         slab.entries.data());
+        simd::run<AddMultiple>(matrix_.level(), static_cast<T>(row.values[i]), slab.entries.data(),
+                               width, slab.sums.data());
       }
       write_scaled(slab.sums.data(), first, out);
     }
@@ -139,13 +152,16 @@ class RandomProjection {
     // Padding adds copies of the transform after the first.
     const std::size_t order = std::max<std::size_t>(matrix_.order(), 16);
     simd::Buffer<T> signs(columns_);
-    for (std::size_t j = 0; j < columns_; ++j) signs[j] = matrix_.is_negated(j) ? -scale<T>() : scale<T>();
+    for (std::size_t j = 0; j < columns_; ++j)
+      signs[j] = matrix_.is_negated(j) ? -scale<T>() : scale<T>();
     parallel_blocks(
         execution, rows.size(), 1 + 262144 / order, [&] { return simd::Buffer<T>(order); },
         [&](simd::Buffer<T>& spectrum, std::size_t begin, std::size_t end) {
           for (std::size_t i = begin; i < end; ++i) {
-            simd::run<simd::Hadamard>(matrix_.level(), rows[i].data(), signs.data(), columns_, spectrum.data(), order);
-            for (std::size_t t = 0; t < components_; ++t) out[i * components_ + t] = spectrum[matrix_.frequency(t)];
+            simd::run<simd::Hadamard>(matrix_.level(), rows[i].data(), signs.data(), columns_,
+                                      spectrum.data(), order);
+            for (std::size_t t = 0; t < components_; ++t)
+              out[i * components_ + t] = spectrum[matrix_.frequency(t)];
           }
         });
   }

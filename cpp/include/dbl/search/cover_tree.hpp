@@ -4,12 +4,15 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <stdexcept>
 #include <utility>
 #include <vector>
 
 #include "dbl/search/cover_tree_builder.hpp"
+#include "dbl/search/reordered.hpp"
 #include "dbl/search/scan.hpp"
+#include "dbl/search/sorted_queries.hpp"
 
 namespace dbl {
 
@@ -20,15 +23,12 @@ class CoverTree {
 
   CoverTree(Metric metric, const Points& points, std::vector<PointId> ids,
             const Execution& execution)
-      : metric_(std::move(metric)), points_(points) {
-    if (!metric_.has_triangle_inequality()) {
-      throw std::invalid_argument("the cover tree needs symmetry and the triangle inequality");
-    }
-    layout_ =
-        detail::CoverTreeBuilder<Metric, Points>(metric_, points_, std::move(ids)).build(execution);
-  }
+      : metric_(checked(std::move(metric))),
+        layout_(detail::CoverTreeBuilder<Metric, Points>(metric_, points, std::move(ids)).build(execution)),
+        points_(points, layout_.ids, execution) {}
 
   const detail::CoverLayout& layout() const { return layout_; }
+  bool wants_sorted_queries() const { return points_.copied_bytes() > detail::cached_bytes; }
 
   class Worker {
    public:
@@ -45,6 +45,22 @@ class CoverTree {
       return evaluations_;
     }
 
+   /// The first position of the leaf that the nearest centres lead to.
+    template <class Point>
+    std::uint32_t place(const Point& query) {
+      query_.prepare(query);
+      const std::vector<Node>& nodes = tree_->layout_.nodes;
+      const Node* node = nodes.data();
+      while (!node->is_leaf) {
+        std::array<PointId, max_children> centers;
+        std::array<double, max_children> distances;
+        for (std::size_t i = 0; i < node->count; ++i) centers[i] = nodes[node->first + i].center;
+        measure(query_, tree_->points_.view(), {centers.data(), node->count}, infinity, distances.data());
+        node = &nodes[node->first] + (std::min_element(distances.data(), distances.data() + node->count) - distances.data());
+      }
+      return node->first;
+    }
+
    private:
     using Node = detail::CoverNode;
     static constexpr std::size_t max_children = detail::CoverLayout::max_children;
@@ -58,9 +74,9 @@ class CoverTree {
 
     void descend(Nearest& result) {
       const Node* const root = tree_->layout_.nodes.data();
-      const double distance = query_.distance(tree_->points_[root->center], infinity);
+      const double distance = query_.distance(tree_->points_.view()[root->center], infinity);
       ++evaluations_;
-      result.offer(distance, root->center);
+      result.offer(distance, tree_->layout_.ids[root->center]);
       pending_.assign(1, {root, detail::Triangle::capped(distance), 0});
       while (!pending_.empty()) {
         const Visit visit = pending_.back();
@@ -82,11 +98,11 @@ class CoverTree {
       if (candidates_.size() < visit.node->count) candidates_.resize(visit.node->count);
       std::size_t count = 0;
       for (std::size_t i = visit.node->first; i < end; ++i) {
-        candidates_[count] = layout.ids[i];
+        candidates_[count] = static_cast<PointId>(i);
         count += static_cast<std::size_t>(
             triangle_.apart(visit.distance, layout.center_distances[i]) <= bound);
       }
-      offer_all(query_, tree_->points_, {candidates_.data(), count}, result);
+      offer_all(query_, tree_->points_.view(), {candidates_.data(), count}, result, [&](PointId position) { return layout.ids[position]; });
       evaluations_ += count;
     }
 
@@ -107,11 +123,11 @@ class CoverTree {
         widest = std::max(widest, child->radius);
       }
       const double reach = triangle_.reach(widest, result.bound());
-      measure(query_, tree_->points_, {centers.data() + 1, count - 1}, reach, distances.data() + 1);
+      measure(query_, tree_->points_.view(), {centers.data() + 1, count - 1}, reach, distances.data() + 1);
       evaluations_ += count - 1;
       double nearest = visit.distance;
       for (std::size_t i = 1; i < count; ++i) {
-        result.offer(distances[i], centers[i]);
+        result.offer(distances[i], tree_->layout_.ids[centers[i]]);
         distances[i] = detail::Triangle::capped(distances[i]);
         if (distances[i] <= reach) nearest = std::min(nearest, distances[i]);
       }
@@ -146,9 +162,16 @@ class CoverTree {
   };
 
  private:
+  static Metric checked(Metric metric) {
+    if (!metric.has_triangle_inequality()) {
+      throw std::invalid_argument("the cover tree needs symmetry and the triangle inequality");
+    }
+    return metric;
+  }
+
   Metric metric_;
-  Points points_;
   detail::CoverLayout layout_;
+  detail::Reordered<Points> points_;
 };
 
 }  // namespace dbl

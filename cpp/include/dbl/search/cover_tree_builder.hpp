@@ -25,7 +25,8 @@
 namespace dbl::detail {
 
 struct CoverNode {
-  PointId center = 0;
+  /// A position in the ids.
+  std::uint32_t center = 0;
   /// Children, as a range of nodes; or, in a leaf, points other than the centre, as a range of ids.
   std::uint32_t first = 0;
   std::uint32_t count = 0;
@@ -116,8 +117,8 @@ class CoverTreeBuilder {
   std::vector<Task> plant_root(const Execution& execution) {
     std::vector<PointId>& ids = layout_.ids;
     std::swap(ids[0], ids[ids.size() / 2]);
-    CoverNode root{ids[0], 1, static_cast<std::uint32_t>(ids.size() - 1)};
-    contest_in_parallel(Rival{root.center, 0, {}}, 1, ids.size(), execution);
+    CoverNode root{0, 1, static_cast<std::uint32_t>(ids.size() - 1)};
+    contest_in_parallel(Rival{ids[0], 0, {}}, 1, ids.size(), execution);
     for (std::size_t i = 1; i < ids.size(); ++i) {
       root.radius = std::max(root.radius, layout_.center_distances[i]);
     }
@@ -185,8 +186,8 @@ class CoverTreeBuilder {
       std::swap(layout_.ids[begin], layout_.ids[drawn]);
       std::swap(layout_.center_distances[begin], layout_.center_distances[drawn]);
       std::swap(owners_[begin], owners_[drawn]);
-      const Rival rival = introduce(layout_.ids[begin++], children, scratch.query);
-      children.push_back(CoverNode{rival.center, 0, 0, true, 0, rival.gaps[0]});
+      const Rival rival = introduce(layout_.ids[begin], children, scratch.query);
+      children.push_back(CoverNode{static_cast<std::uint32_t>(begin++), 0, 0, true, 0, rival.gaps[0]});
       contest(rival, begin, end, scratch, execution);
     }
     group_by_owner(begin, end, children, scratch);
@@ -210,7 +211,7 @@ class CoverTreeBuilder {
   Rival introduce(PointId center, const std::vector<CoverNode>& children, Query& query) const {
     Rival rival{center, static_cast<std::uint8_t>(children.size()), {}};
     std::array<PointId, CoverLayout::max_children> centers{};
-    for (std::size_t i = 0; i < children.size(); ++i) centers[i] = children[i].center;
+    for (std::size_t i = 0; i < children.size(); ++i) centers[i] = layout_.ids[children[i].center];
     query.prepare(points_[center]);
     measure(query, points_, {centers.data(), children.size()}, infinity, rival.gaps.data());
     for (double& gap : rival.gaps) gap = Triangle::capped(gap);

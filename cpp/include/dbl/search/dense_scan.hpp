@@ -2,16 +2,20 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
 #include "dbl/search/scan.hpp"
 #include "dbl/search/shortlist.hpp"
+#include "dbl/search/sketch.hpp"
+#include "dbl/simd/rank_kernel.hpp"
 
 namespace dbl {
 
-/// Holds a float32 copy of the points. Orders other than 1, 2 and infinity measure every point.
+/// Holds a float32 copy of the points. Orders below 1/4 or from 16 to infinity measure every point.
 template <class T>
 class DenseScan {
  public:
@@ -30,7 +34,7 @@ class DenseScan {
   class Worker {
    public:
     Worker(const DenseScan& scan, std::size_t k)
-        : scan_(&scan), k_(k), query_(scan.metric_), scores_(simd::tile_rows * scan.chunk_) {}
+        : scan_(&scan), k_(k), query_(scan.metric_), scores_(simd::tile_rows * scan.chunk_), run_minima_(scores_.size() / 4) {}
 
     template <class Queries>
     std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
@@ -43,23 +47,22 @@ class DenseScan {
         shortlists_.resize(results.size(), detail::Shortlist(k_));
       encoded_.resize(results.size() * sketch.columns());
       for (std::size_t i = 0; i < results.size(); ++i) {
-        query_.prepare(queries[first + i]);
-        simd::run<Encode>(sketch.level(), *this, i);
+        shortlists_[i].reset(sketch.encode(dense(queries[first + i]), &encoded_[i * sketch.columns()]));
       }
       for (std::size_t point = 0; point < sketch.padded_size(); point += scan_->chunk_) {
         if (point > 0) checkpoint();
         const std::size_t count = std::min(scan_->chunk_, sketch.padded_size() - point);
-        const bool last = point + count == sketch.padded_size();
+        const bool is_last = point + count == sketch.padded_size();
         for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_rows) {
-          const std::size_t rows = std::min(simd::tile_rows, results.size() - tile);
-          sketch.score(encoded_.data() + tile * sketch.columns(), rows, point, count,
-                       scores_.data());
-          for (std::size_t i = tile; i < tile + rows; ++i) {
-            const float* const scores = scores_.data() + (i - tile) * count;
-            if (!simd::run<Sift>(sketch.level(), shortlists_[i], scores, point, count, last, k_))
-              continue;
+          const Span<detail::Shortlist> shortlists(&shortlists_[tile], std::min(simd::tile_rows, results.size() - tile));
+          sketch.score(&encoded_[tile * sketch.columns()], shortlists.size(), point, count, scores_.data());
+          const detail::Chunk chunk{scores_.data(), point, count, run_minima_.data()};
+          simd::run<Sift>(sketch.level(), shortlists, chunk, is_last);
+          for (std::size_t i = tile; i < tile + shortlists.size(); ++i) {
+            if (!is_due(shortlists_[i], point == 0, is_last)) continue;
             query_.prepare(queries[first + i]);
             measure_shortlist(shortlists_[i], results[i]);
+            if (!is_last) shortlists_[i].limit(sketch.key(results[i].bound()));
           }
         }
       }
@@ -67,37 +70,58 @@ class DenseScan {
     }
 
    private:
-    struct Encode {
-      template <class Isa>
-      DBL_KERNEL static void run(Worker& worker, std::size_t i) {
-        const detail::Sketch& sketch = worker.scan_->sketch_;
-        float* const out = worker.encoded_.data() + i * sketch.columns();
-        worker.shortlists_[i].reset(sketch.encode(worker.query_.values(), out));
-      }
-    };
-
-    /// Returns whether to measure the shortlist now: at the end, or when near-ties crowd it.
+    /// A step at a time for all the queries of a tile, so that the CPU overlaps their latencies.
     struct Sift {
       template <class Isa>
-      DBL_KERNEL static bool run(detail::Shortlist& shortlist, const float* scores,
-                                 std::size_t first, std::size_t count, bool last, std::size_t k) {
-        shortlist.read<Isa>(scores, first, count);
-        const std::size_t crowd = 4 * k + 128;
-        if (!last && shortlist.entries().size() <= 2 * crowd) return false;
-        shortlist.prune<Isa>();
-        return last || shortlist.entries().size() > crowd;
+      DBL_KERNEL static void run(Span<detail::Shortlist> shortlists, const detail::Chunk& all, bool is_last) {
+        std::array<detail::Chunk, simd::tile_rows> chunks;
+        std::array<bool, simd::tile_rows> has_arrivals;
+        for (std::size_t i = 0; i < shortlists.size(); ++i) {
+          chunks[i] = {all.scores + i * all.size, all.first, all.size, all.run_minima + i * all.size / 4};
+          has_arrivals[i] = shortlists[i].survey<Isa>(chunks[i], is_last);
+        }
+        for (std::size_t i = 0; i < shortlists.size(); ++i) {
+          if (has_arrivals[i]) shortlists[i].collect<Isa>(chunks[i]);
+        }
       }
     };
 
+    template <class U>
+    static Span<const U> dense(Span<const U> row) {
+      return row;
+    }
+
+    Span<const double> dense(const SparseRow& row) {
+      query_.prepare(row);
+      return query_.values();
+    }
+
+    /// A shortlist is measured at the end, or sooner if near-ties crowd it.
+    bool is_due(detail::Shortlist& shortlist, bool is_first, bool is_last) const {
+      const std::size_t crowd = 4 * k_ + 128;
+      if (!is_last && shortlist.entries().size() <= 2 * crowd) return false;
+      if (!is_first) shortlist.prune();
+      return is_last || shortlist.entries().size() > crowd;
+    }
+
     void measure_shortlist(detail::Shortlist& shortlist, Nearest& result) {
+      constexpr std::size_t batch = simd::RoughOrder::max_size;
       const Span<const detail::Shortlist::Entry> entries = shortlist.entries();
-      survivors_.resize(entries.size());
-      for (std::size_t i = 0; i < entries.size(); ++i)
-        survivors_[i] = scan_->ids_[entries[i].position];
-      offer_all(query_, scan_->points_, survivors_, result);
+      std::array<PointId, batch> ids;
+      std::array<double, batch> distances;
+      std::array<std::uint8_t, batch> order;
+      for (std::size_t first = 0; first < entries.size(); first += batch) {
+        if (first > 0) checkpoint();
+        const std::size_t count = std::min(batch, entries.size() - first);
+        for (std::size_t i = 0; i < count; ++i) ids[i] = scan_->ids_[entries[first + i].position];
+        query_.distances(scan_->points_, {ids.data(), count}, infinity, distances.data());
+        order[0] = 0;
+        // Offers in ascending order shift nothing.
+        if (count > 1) simd::run<simd::RoughOrder>(scan_->sketch_.level(), Span<const double>(distances.data(), count), order.data());
+        for (std::size_t i = 0; i < count; ++i) result.offer(distances[order[i]], ids[order[i]]);
+      }
       evaluations_ += entries.size();
       shortlist.clear_entries();
-      shortlist.limit(scan_->sketch_.key(result.bound()));
     }
 
     template <class Queries>
@@ -115,8 +139,9 @@ class DenseScan {
     Minkowski::Query query_;
     simd::Buffer<float> encoded_;
     simd::Buffer<float> scores_;
+    simd::Buffer<float> run_minima_;  // at most 16 lanes for each 64 scores
     std::vector<detail::Shortlist> shortlists_;
-    std::vector<PointId> survivors_;
+    
     std::size_t evaluations_ = 0;
   };
 
@@ -125,7 +150,7 @@ class DenseScan {
   DenseRows<T> points_;
   std::vector<PointId> ids_;
   detail::Sketch sketch_;
-  std::size_t chunk_ = detail::Shortlist::max_chunk;
+  std::size_t chunk_ = detail::Chunk::max_size;
 };
 
 }  // namespace dbl

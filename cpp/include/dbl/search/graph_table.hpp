@@ -37,7 +37,8 @@ class GraphTable {
   class Worker {
    public:
     Worker(const GraphTable& table, std::size_t k) : table_(&table) {
-      if (k > table.k_) throw std::invalid_argument("k is above the one that the table was built for");
+      if (k > table.k_)
+        throw std::invalid_argument("k is above the one that the table was built for");
     }
 
     template <class Queries>
@@ -76,7 +77,8 @@ class GraphTable {
     }
 
     Arrival pop() {
-      const bool in_order = others_.empty() || (!ordered_.empty() && others_.top() > ordered_.front());
+      const bool in_order =
+          others_.empty() || (!ordered_.empty() && others_.top() > ordered_.front());
       const Arrival next = in_order ? ordered_.front() : others_.top();
       if (in_order) {
         ordered_.pop_front();
@@ -109,7 +111,8 @@ class GraphTable {
     const Neighbor& label = arrival.label;
     std::vector<Neighbor>& own = labels_[static_cast<std::size_t>(arrival.node)];
     if (is_beaten(label, own)) return;
-    const auto same = std::find_if(own.rbegin(), own.rend(), [&](const Neighbor& other) { return other.id == label.id; });
+    const auto same = std::find_if(own.rbegin(), own.rend(),
+                                   [&](const Neighbor& other) { return other.id == label.id; });
     if (same != own.rend()) {
       if (same->distance <= label.distance) return;
       own.erase(same.base() - 1);

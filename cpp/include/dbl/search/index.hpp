@@ -11,6 +11,11 @@
 //     // returns the number of exact distances that it computed.
 //     std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results);
 //   };
+//
+// A tree that outgrows the cache is faster if neighbouring queries follow each other. It may offer
+//
+//   bool wants_sorted_queries() const;
+//   std::uint32_t Worker::place(query);          // nearby queries get nearby places
 #pragma once
 
 #include <algorithm>
@@ -25,6 +30,7 @@
 #include "dbl/parallel.hpp"
 #include "dbl/search/duplicates.hpp"
 #include "dbl/search/nearest.hpp"
+#include "dbl/search/sorted_queries.hpp"
 
 namespace dbl {
 
@@ -52,6 +58,20 @@ class Index {
       throw std::invalid_argument("k must be between 1 and the number of points, " +
                                   std::to_string(size_));
     }
+    if constexpr (detail::can_sort_queries<Searcher>) {
+      if (searcher_.wants_sorted_queries() && queries.size() >= 1024 && queries.size() <= max_points) {
+        const std::vector<std::uint64_t> order = detail::sort_by_place(searcher_, queries, execution);
+        const detail::SortedQueries<Queries> sorted{queries, order};
+        return search_rows(sorted, k, distances, indices, execution, [&](std::size_t i) { return sorted.row(i); });
+      }
+    }
+    return search_rows(queries, k, distances, indices, execution, [](std::size_t i) { return i; });
+  }
+
+ private:
+  template <class Queries, class RowOf>
+  std::size_t search_rows(const Queries& queries, std::size_t k, double* distances, std::int64_t* indices,
+                          const Execution& execution, const RowOf& row_of) const {
     const std::size_t share = detail::divide_up(queries.size(), execution.thread_count());
     const std::size_t block = std::clamp<std::size_t>(share, 1, Searcher::block_size);
     std::atomic<std::size_t> evaluations{0};
@@ -63,14 +83,13 @@ class Index {
           for (std::size_t i = begin; i < end; ++i) {
             Nearest& result = results[i - begin];
             if (duplicates_.any()) add_copies(result, scratch.firsts);
-            write(result.finish(), {distances + i * k, k}, indices + i * k);
+            write(result.finish(), {distances + row_of(i) * k, k}, indices + row_of(i) * k);
             result.clear();
           }
         });
     return evaluations;
   }
 
- private:
   struct Scratch {
     Scratch(const Searcher& searcher, std::size_t k, std::size_t block)
         : worker(searcher, k), results(block, Nearest(k)) {}

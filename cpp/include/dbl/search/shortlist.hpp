@@ -11,22 +11,33 @@
 #include <limits>
 #include <vector>
 
-#include "dbl/search/sketch.hpp"
+#include "dbl/search/score_error.hpp"
+#include "dbl/simd/shuffle.hpp"
 
 namespace dbl::detail {
 
+/// One query's scores for a chunk of positions. All chunks but the last have one size, a power of
+/// two, and every size is a multiple of `run`.
+struct Chunk {
+  static constexpr std::size_t run = 64;
+  static constexpr std::size_t max_size = 1024;
+
+  const float* scores;
+  std::size_t first;
+  std::size_t size;
+  /// Scratch for one vector for each run: its least scores, lane by lane.
+  float* run_minima;
+};
+
 class Shortlist {
  public:
-  /// The most scores in one call of read().
-  static constexpr std::size_t max_chunk = 1024;
-
   struct Entry {
     float score;
     std::uint32_t position;
   };
 
   explicit Shortlist(std::size_t k) : k_(k) {
-    std::size_t groups = 32;
+    std::size_t groups = Chunk::run;
     while (groups < 3 * k) groups *= 2;
     minima_.resize(groups);
   }
@@ -34,30 +45,56 @@ class Shortlist {
   void reset(const ScoreError& error) {
     error_ = error;
     cutoff_ = no_cutoff;
-    std::fill(minima_.begin(), minima_.end(), std::numeric_limits<float>::infinity());
-    size_ = 0;
-    arrivals_ = 0;
+    groups_ = size_ = arrivals_ = 0;
   }
 
-  /// Takes the scores of the positions from `first`. All chunks but the last have one size, a
-  /// power of two, and every size is a multiple of 64.
+  /// Lowers the cutoff for a chunk. Call collect() next, if this returns true.
   template <class Isa>
-  DBL_KERNEL void read(const float* scores, std::size_t first, std::size_t count) {
-    const std::size_t arrivals = update_minima<Isa>(scores, first, count);
-    if (arrivals == 0) return;
+  DBL_KERNEL bool survey(const Chunk& chunk, bool is_last) {
+    std::size_t arrivals = 0;
+    for (std::size_t at = 0; at < std::min(minima_.size(), chunk.size); at += Chunk::run) {
+      arrivals += update_groups<Isa>(chunk, at);
+    }
     arrivals_ += arrivals;
-    if (arrivals_ > k_) tighten<Isa>();
-    collect<Isa>(scores, first, count);
+    if (arrivals_ > (is_last ? 0 : k_)) tighten<Isa>();
+    return arrivals > 0;
   }
 
-  /// Brings the cutoff up to date and drops the entries above it.
+  /// Adds the chunk's scores that are within the cutoff.
   template <class Isa>
-  DBL_KERNEL void prune() {
-    if (arrivals_ > 0) tighten<Isa>();
+  DBL_KERNEL void collect(const Chunk& chunk) {
+    constexpr std::size_t lanes = simd::lanes<float, Isa>;
+    std::array<std::uint32_t, Chunk::max_size / Chunk::run> starts;
+    std::size_t runs = 0;
+    for (std::size_t i = 0; i < chunk.size / Chunk::run; ++i) {
+      starts[runs] = static_cast<std::uint32_t>(i * Chunk::run);
+      runs += static_cast<std::size_t>(Isa::at_most(chunk.run_minima + i * lanes, cutoff_) != 0);
+    }
+    std::array<std::uint64_t, Chunk::max_size / Chunk::run> masks;
+    std::size_t found = 0;
+    for (std::size_t i = 0; i < runs; ++i) {
+      masks[i] = simd::mask_at_most<Isa, Chunk::run>(chunk.scores + starts[i], cutoff_);
+      found += bits_in(masks[i]);
+    }
+    if (entries_.size() < size_ + found) entries_.resize(2 * (size_ + found));
+    Entry* const out = entries_.data() + size_;
+    size_ += found;
+    // One flat loop: a loop over each mask's bits would be mispredicted at every mask.
+    for (std::size_t i = 0, at = 0; i < found; ++i) {
+      const std::size_t place = starts[at] + static_cast<std::size_t>(__builtin_ctzll(masks[at]));
+      out[i] = {chunk.scores[place], static_cast<std::uint32_t>(chunk.first + place)};
+      masks[at] &= masks[at] - 1;
+      at += static_cast<std::size_t>(masks[at] == 0);
+    }
+  }
+
+  /// Drops the entries that the cutoff has passed since they were collected.
+  void prune() {
     std::size_t kept = 0;
     for (std::size_t i = 0; i < size_; ++i) {
-      entries_[kept] = entries_[i];
-      kept += static_cast<std::size_t>(entries_[kept].score <= cutoff_);
+      const Entry entry = entries_[i];
+      entries_[kept] = entry;
+      kept += static_cast<std::size_t>(entry.score <= cutoff_);
     }
     size_ = kept;
   }
@@ -71,104 +108,90 @@ class Shortlist {
  private:
   static constexpr float no_cutoff = std::numeric_limits<float>::max();
 
-  template <class Isa>
-  DBL_KERNEL static std::size_t count_at_most(const float* values, std::size_t size, float limit) {
-    std::size_t count = 0;
-    for (std::size_t i = 0; i < size; i += 32) {
-      count +=
-          static_cast<std::size_t>(__builtin_popcountll(simd::mask_at_most<Isa, 32>(values + i, limit)));
-    }
-    return count;
-  }
+  DBL_KERNEL static std::size_t bits_in(std::uint64_t mask) { return static_cast<std::size_t>(__builtin_popcountll(mask)); }
 
-  /// Returns the number of groups in which this chunk has a score within the cutoff.
+  /// Folds in the runs at `at`, `at` + groups and so on, which share their groups. Returns the
+  /// number of those groups in which they have a score within the cutoff.
   template <class Isa>
-  DBL_KERNEL std::size_t update_minima(const float* scores, std::size_t first, std::size_t count) {
+  DBL_KERNEL std::size_t update_groups(const Chunk& chunk, std::size_t at) {
     using Floats = simd::Vector<float, Isa>;
     constexpr std::size_t lanes = simd::lanes<float, Isa>;
-    const std::size_t groups = minima_.size();
-    float* const minima = minima_.data() + (first & (groups - 1));
-    std::size_t arrivals = 0;
-    for (std::size_t group = 0; group < std::min(groups, count); group += 2 * lanes) {
-      std::array<Floats, 2> least;
-      Floats next;
-      simd::load(least[0], scores + group);
-      simd::load(least[1], scores + group + lanes);
-      for (std::size_t i = group + groups; i < count; i += groups) {
-        DBL_UNROLL
-        for (std::size_t half = 0; half < 2; ++half) {
-          simd::load(next, scores + i + half * lanes);
-          least[half] = next < least[half] ? next : least[half];
-        }
-      }
-      alignas(64) std::array<float, 2 * lanes> of_chunk;
+    const Chunk own = chunk;  // a copy that the stores cannot alias
+    const std::size_t stride = minima_.size();
+    const Floats none = Floats{} + std::numeric_limits<float>::infinity();
+    std::array<Floats, Chunk::run / lanes> least;
+    DBL_UNROLL
+    for (Floats& part : least) part = none;
+    for (std::size_t i = at; i < own.size; i += stride) {
+      Floats of_run;
       DBL_UNROLL
-      for (std::size_t half = 0; half < 2; ++half) {
-        simd::store(of_chunk.data() + half * lanes, least[half]);
-        simd::load(next, minima + group + half * lanes);
-        next = next < least[half] ? next : least[half];
-        simd::store(minima + group + half * lanes, next);
+      for (std::size_t v = 0; v < least.size(); ++v) {
+        Floats scores;
+        simd::load(scores, own.scores + i + v * lanes);
+        simd::Least::fold(least[v], scores);
+        if (v > 0) simd::Least::fold(scores, of_run);
+        of_run = scores;
       }
-      arrivals += static_cast<std::size_t>(
-          __builtin_popcountll(simd::mask_at_most<Isa, 2 * lanes>(of_chunk.data(), cutoff_)));
+      simd::store(own.run_minima + i / Chunk::run * lanes, of_run);
     }
-    return arrivals;
+    const std::size_t group = (own.first + at) & (stride - 1);
+    float* const minima = minima_.data() + group;
+    const bool is_new = group >= groups_;
+    groups_ = std::max(groups_, group + Chunk::run);
+    alignas(64) std::array<float, Chunk::run> of_chunk;
+    DBL_UNROLL
+    for (std::size_t v = 0; v < least.size(); ++v) {
+      simd::store(of_chunk.data() + v * lanes, least[v]);
+      Floats before = none;
+      if (!is_new) simd::load(before, minima + v * lanes);
+      simd::Least::fold(before, least[v]);
+      simd::store(minima + v * lanes, before);
+    }
+    return bits_in(simd::mask_at_most<Isa, Chunk::run>(of_chunk.data(), cutoff_));
+  }
+
+  template <class Isa>
+  DBL_KERNEL std::size_t groups_within(float limit) const {
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < groups_; i += Chunk::run) {
+      count += bits_in(simd::mask_at_most<Isa, Chunk::run>(&minima_[i], limit));
+    }
+    return count;
   }
 
   /// Bisects for a score that k groups reach, and few more.
   template <class Isa>
   DBL_KERNEL void tighten() {
+    using Floats = simd::Vector<float, Isa>;
     arrivals_ = 0;
-    const float* const minima = minima_.data();
-    const std::size_t groups = minima_.size();
-    float low = no_cutoff;
-    float high = -no_cutoff;
-    for (std::size_t i = 0; i < groups; ++i) {
-      low = std::min(low, minima[i]);
-      high = std::max(high, minima[i] <= cutoff_ ? minima[i] : high);
+    Floats lows = Floats{} + no_cutoff;
+    Floats highs = -lows;
+    for (std::size_t i = 0; i < groups_; i += simd::lanes<float, Isa>) {
+      Floats minima;
+      simd::load(minima, &minima_[i]);
+      simd::Least::fold(lows, minima);
+      minima = minima <= cutoff_ ? minima : -no_cutoff;
+      simd::Greatest::fold(highs, minima);
     }
-    if (count_at_most<Isa>(minima, groups, high) < k_) return;
-    if (count_at_most<Isa>(minima, groups, low) >= k_) high = low;
-    for (int step = 0; step < 16 && low < high; ++step) {
+    float low = simd::reduce<simd::Least>(lows);
+    if (k_ == 1) return limit(error_.highest_key(low));
+    float high = simd::reduce<simd::Greatest>(highs);
+    if (groups_within<Isa>(high) < k_) return;
+    for (int step = 0; step < 16; ++step) {
       const float middle = low / 2 + high / 2;
-      const std::size_t count = count_at_most<Isa>(minima, groups, middle);
+      const std::size_t count = groups_within<Isa>(middle);
       high = count >= k_ ? middle : high;
       low = count >= k_ ? low : middle;
-      if (count - k_ <= k_ / 8) break;
+      if (count - k_ <= (k_ + 4) / 8) break;
     }
     limit(error_.highest_key(high));
-  }
-
-  template <class Isa>
-  DBL_KERNEL void collect(const float* scores, std::size_t first, std::size_t count) {
-    constexpr std::size_t run = 64;
-    std::array<std::uint64_t, max_chunk / run> masks;
-    std::array<std::uint32_t, max_chunk / run> starts;
-    std::size_t runs = 0;
-    std::size_t found = 0;
-    for (std::size_t i = 0; i < count; i += run) {
-      const std::uint64_t mask = simd::mask_at_most<Isa, run>(scores + i, cutoff_);
-      masks[runs] = mask;
-      starts[runs] = static_cast<std::uint32_t>(i);
-      runs += static_cast<std::size_t>(mask != 0);
-      found += static_cast<std::size_t>(__builtin_popcountll(mask));
-    }
-    if (entries_.size() < size_ + found) entries_.resize(2 * (size_ + found));
-    Entry* const out = entries_.data() + size_;
-    size_ += found;
-    // One flat loop: a loop over each mask's bits would be mispredicted at every mask.
-    for (std::size_t i = 0, at = 0; i < found; ++i) {
-      const std::size_t place = starts[at] + static_cast<std::size_t>(__builtin_ctzll(masks[at]));
-      out[i] = {scores[place], static_cast<std::uint32_t>(first + place)};
-      masks[at] &= masks[at] - 1;
-      at += static_cast<std::size_t>(masks[at] == 0);
-    }
   }
 
   std::size_t k_;
   ScoreError error_;
   float cutoff_ = no_cutoff;
   simd::Buffer<float> minima_;
+  std::size_t groups_ = 0;  // that have had a score
   std::vector<Entry> entries_;
   std::size_t size_ = 0;
   std::size_t arrivals_ = 0;  // since the cutoff was last computed

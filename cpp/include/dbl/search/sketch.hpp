@@ -1,15 +1,4 @@
-// A float32 copy of dense points that ranks them quickly, with a proven margin of error.
-//
-// Let a and b be a query and a point after centring and scaling, D their distance, d the number
-// of columns and u = 2^-24. Conversion moves each coordinate by at most u times its size.
-//
-//   L2: the score is |b|^2 - 2 a.b, off by at most (d + 5) u (|b|^2 + 2 |a| |b|) to first order.
-//       As |b| <= |a| + D, that is at most (d + 5) u (3 D^2 + 5 |a|^2).
-//   L1 and Linf: the score is D, off by at most u (|a| + |b|) + (d + 1) u D <= (d + 2) u D + 2 u
-//   |a|.
-//
-// A factor of 1.125 covers the higher orders while d u <= 1/32, and the rounding of the float64
-// distance itself. An absolute term covers underflow.
+// A float32 copy of dense points that scores them quickly; score_error.hpp has the margin.
 #pragma once
 
 #include <algorithm>
@@ -17,31 +6,17 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "dbl/metrics/minkowski.hpp"
 #include "dbl/parallel.hpp"
+#include "dbl/search/score_error.hpp"
 #include "dbl/simd/math.hpp"
+#include "dbl/simd/shuffle.hpp"
 #include "dbl/simd/tile.hpp"
 
 namespace dbl::detail {
-
-/// For one query: |score + offset - key| <= relative * key + absolute, where key is D^2 or D.
-struct ScoreError {
-  double offset = 0;
-  double relative = 0;
-  double absolute = 0;
-
-  /// No point with this score or less has a greater key.
-  double highest_key(float score) const { return (score + offset + absolute) / (1 - relative); }
-
-  /// No point with this key or less has a greater score. Finite, so that padding never passes.
-  float highest_score(double key) const {
-    const double score = key * (1 + relative) + absolute - offset;
-    const double rounded_up = score + std::abs(score) * 0x1p-22;
-    return static_cast<float>(std::min<double>(rounded_up, std::numeric_limits<float>::max()));
-  }
-};
 
 struct AbsoluteSum {
   template <class V>
@@ -61,6 +36,21 @@ struct AbsoluteMax {
   }
 };
 
+struct PowerSum {
+  float p;
+
+  template <class V>
+  DBL_KERNEL void add(V& sum, float query, const V& points) const {
+    V term = points - query;
+    simd::drop_signs(term);
+    simd::take_log2(term);
+    term *= p;
+    simd::Greatest::fold(term, V{} - 120);
+    simd::take_exp2(term);
+    sum += term;
+  }
+};
+
 class Sketch {
  public:
   /// The points are padded to a multiple of this, with infinite scores.
@@ -70,12 +60,15 @@ class Sketch {
   Sketch(double p, const DenseRows<T>& points, Span<const PointId> ids, const Execution& execution,
          simd::Level level)
       : p_(p), columns_(points.columns), level_(level) {
-    if ((p != 1 && p != 2 && p != infinity) || columns_ > max_columns) return;
+    if (!has_score_error(p, columns_)) return;
     center_ = medians(points, ids);
     const double spread = widest_offset(points, ids, execution);
     if (spread == infinity) return;
-    // Far above 1, so that an outlier does not push the other points into underflow.
-    scale_ = std::ldexp(1.0, 40 - std::ilogb(std::max(spread, 0x1p-860)));
+    // Points go far above 1, so that an outlier does not push the others into underflow, and
+    // queries may go further, as long as no term passes 2^104.
+    const double power = p == infinity ? 2 : std::max(p, 2.0);
+    scale_ = std::ldexp(1.0, static_cast<int>(72 / power) - 2 - std::ilogb(std::max(spread, 0x1p-860)));
+    largest_query_ = std::exp2(104 / power - 1);
     pack(points, ids, execution);
   }
 
@@ -86,55 +79,72 @@ class Sketch {
 
   double key(double distance) const {
     const double scaled = distance * scale_;
+    if (!is_plain_order(p_)) return std::pow(scaled, p_);
     return p_ == 2 ? scaled * scaled : scaled;
   }
 
   /// Writes a query as score() reads it. One too far out for float32 gets an infinite margin.
-  DBL_KERNEL ScoreError encode(Span<const double> query, float* out) const {
-    const double factor = p_ == 2 ? -2 * scale_ : scale_;
-    for (std::size_t j = 0; j < columns_; ++j) {
-      out[j] = static_cast<float>(std::clamp((query[j] - center_[j]) * factor, -0x1p60, 0x1p60));
-    }
-    const double squares = sum_over(out, [](double value) { return value * value; });
-    if (squares > 0x1p110) {
-      std::fill(out, out + columns_, 0.0F);
-      return {0, 0, infinity};
-    }
-    constexpr double unit = 1.125 * 0x1p-24;
-    const double growth = static_cast<double>(columns_ + 5) * unit;
-    constexpr double underflow = 0x1p-100;
-    // The offset comes from the rounded query, which costs another 2 u |a|^2.
-    if (p_ == 2)
-      return {squares / 4, 3 * growth, (5 * growth + 2 * unit) * squares / 4 + underflow};
-    return {0, growth,
-            2 * unit * sum_over(out, [](double value) { return std::abs(value); }) + underflow};
+  template <class T>
+  ScoreError encode(Span<const T> query, float* out) const {
+    const auto [size, largest] = p_ == 2 ? simd::run<Encode<true>>(level_, query, center_.data(), scale_, out)
+                                         : simd::run<Encode<false>>(level_, query, center_.data(), scale_, out);
+    if (largest <= largest_query_) return score_error(p_, columns_, size);
+    std::fill(out, out + columns_, 0.0F);
+    return {0, 0, infinity};
   }
 
   /// Scores encoded queries against `count` points from `first`, both multiples of `padding`.
   void score(const float* queries, std::size_t query_count, std::size_t first, std::size_t count,
              float* scores) const {
-    const simd::TileJob<float> job{queries, query_count, columns_, panels_.data() + first * columns_,
-                                   count, columns_, biases_.data() + first, 0, scores};
+    const simd::TileJob<float> job{queries,
+                                   query_count,
+                                   columns_,
+                                   panels_.data() + first * columns_,
+                                   count,
+                                   columns_,
+                                   biases_.data() + first,
+                                   0,
+                                   scores};
     if (p_ == 2) return simd::run<simd::Tiles<simd::Product>>(level_, job);
     if (p_ == 1) return simd::run<simd::Tiles<AbsoluteSum>>(level_, job);
-    simd::run<simd::Tiles<AbsoluteMax>>(level_, job);
+    if (p_ == infinity) return simd::run<simd::Tiles<AbsoluteMax>>(level_, job);
+    simd::run<simd::Tiles<PowerSum>>(level_, job, PowerSum{static_cast<float>(p_)});
   }
 
  private:
-  static constexpr std::size_t max_columns = std::size_t{1} << 19;
-
-  template <class Term>
-  DBL_KERNEL double sum_over(const float* values, const Term& term) const {
-    std::array<double, 8> sums{};
-    std::size_t j = 0;
-    for (; j + sums.size() <= columns_; j += sums.size()) {
-      for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += term(values[j + lane]);
+  /// Returns the size that score_error() asks for, and the largest absolute coordinate.
+  template <bool Euclidean>
+  struct Encode {
+    template <class Isa, class T>
+    DBL_KERNEL static std::pair<double, double> run(Span<const T> query, const double* center, double scale, float* out) {
+      using Doubles = simd::Vector<double, Isa>;
+      using Floats = typename simd::VectorOf<float, Isa::bytes / 2>::Type;
+      constexpr double factor = Euclidean ? -2 : 1;
+      Doubles sizes{};
+      Doubles extremes{};
+      std::size_t j = 0;
+      for (; j + simd::lanes<double, Isa> <= query.size(); j += simd::lanes<double, Isa>) {
+        Doubles values;
+        Doubles origin;
+        simd::load_wide(values, &query[j]);
+        simd::load(origin, center + j);
+        values = (values - origin) * scale;
+        simd::store(out + j, __builtin_convertvector(values * factor, Floats));
+        simd::drop_signs(values);
+        sizes += Euclidean ? values * values : values;
+        simd::Greatest::fold(extremes, values);
+      }
+      double size = simd::reduce<simd::Total>(sizes);
+      double largest = simd::reduce<simd::Greatest>(extremes);
+      for (; j < query.size(); ++j) {
+        const double value = (query[j] - center[j]) * scale;
+        out[j] = static_cast<float>(value * factor);
+        size += Euclidean ? value * value : std::abs(value);
+        largest = std::max(largest, std::abs(value));
+      }
+      return {size, largest};
     }
-    double sum =
-        ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
-    for (; j < columns_; ++j) sum += term(values[j]);
-    return sum;
-  }
+  };
 
   /// Of a sample. The margin grows with the distance from the centre, and outliers drag a mean.
   template <class T>
@@ -205,6 +215,7 @@ class Sketch {
   simd::Level level_;
   std::vector<double> center_;
   double scale_ = 1;
+  double largest_query_ = 0;
   simd::Buffer<float> panels_;
   simd::Buffer<float> biases_;
 };

@@ -17,7 +17,8 @@ class Alphabet {
  public:
   explicit Alphabet(const Strings& strings) {
     const auto begin = static_cast<std::size_t>(strings.offsets[0]);
-    const Text all(strings.symbols + begin, static_cast<std::size_t>(strings.offsets[strings.size()]) - begin);
+    const Text all(strings.symbols + begin,
+                   static_cast<std::size_t>(strings.offsets[strings.size()]) - begin);
     slots_.assign(all);
     std::vector<std::size_t> counts(slots_.count());
     for (const std::uint32_t symbol : all) ++counts[slots_(symbol)];
@@ -30,7 +31,8 @@ class Alphabet {
     first_shared_ = by_count.size() < 256 ? 256 : 128;
     codes_.assign(counts.size(), 0);  // code 0 matches nothing
     for (std::size_t code = 1; code <= by_count.size(); ++code) {
-      codes_[by_count[code - 1].second] = static_cast<std::uint8_t>(code < 256 ? code : 128 + code % 128);
+      codes_[by_count[code - 1].second] =
+          static_cast<std::uint8_t>(code < 256 ? code : 128 + code % 128);
     }
   }
 
@@ -62,7 +64,8 @@ struct StringPanel {
 };
 
 /// `ids` is sorted by length. Each panel takes the narrowest lanes that it can fill.
-inline std::vector<StringPanel> plan_panels(const Strings& strings, Span<const PointId> ids, std::size_t row_bytes) {
+inline std::vector<StringPanel> plan_panels(const Strings& strings, Span<const PointId> ids,
+                                            std::size_t row_bytes) {
   std::vector<StringPanel> panels;
   for (std::size_t first = 0; first < ids.size(); first += panels.back().ids.size()) {
     StringPanel& panel = panels.emplace_back();
@@ -79,7 +82,8 @@ inline std::vector<StringPanel> plan_panels(const Strings& strings, Span<const P
   return panels;
 }
 
-inline void fill_masks(StringPanel& panel, const Strings& strings, const Alphabet& alphabet, std::size_t row_bytes) {
+inline void fill_masks(StringPanel& panel, const Strings& strings, const Alphabet& alphabet,
+                       std::size_t row_bytes) {
   static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "lanes are filled a byte at a time");
   if (panel.words == 0) return;
   panel.masks.assign((alphabet.size() + 1) * panel.words * row_bytes, 0);
@@ -88,7 +92,8 @@ inline void fill_masks(StringPanel& panel, const Strings& strings, const Alphabe
     for (std::size_t place = 0; place < text.size(); ++place) {
       for (const std::size_t code : {std::size_t{alphabet.code(text[place])}, alphabet.size()}) {
         const std::size_t row = code * panel.words + place / 64;
-        panel.masks[row * row_bytes + lane * panel.lane_bytes + place % 64 / 8] |= 1U << (place % 8);
+        panel.masks[row * row_bytes + lane * panel.lane_bytes + place % 64 / 8] |= 1U
+                                                                                   << (place % 8);
       }
     }
   }

@@ -19,8 +19,8 @@ class StringScan {
  public:
   static constexpr std::size_t block_size = 4;
 
-  StringScan(const Levenshtein& metric, const Strings& points, std::vector<PointId> ids, const Execution& execution,
-             simd::Level level = simd::active_level())
+  StringScan(const Levenshtein& metric, const Strings& points, std::vector<PointId> ids,
+             const Execution& execution, simd::Level level = simd::active_level())
       : metric_(metric),
         points_(points),
         ids_(std::move(ids)),
@@ -31,8 +31,9 @@ class StringScan {
       return std::pair(points[a].size(), a) < std::pair(points[b].size(), b);
     });
     panels_ = detail::plan_panels(points, ids_, row_bytes_);
-    parallel_for(execution, panels_.size(), 16,
-                 [&](std::size_t i) { detail::fill_masks(panels_[i], points_, alphabet_, row_bytes_); });
+    parallel_for(execution, panels_.size(), 16, [&](std::size_t i) {
+      detail::fill_masks(panels_[i], points_, alphabet_, row_bytes_);
+    });
   }
 
   // A copy's panels would borrow the original's ids.
@@ -43,7 +44,9 @@ class StringScan {
   class Worker {
    public:
     Worker(const StringScan& scan, std::size_t /*k*/)
-        : scan_(&scan), query_(scan.metric_), columns_(2 * simd::max_edit_words * scan.row_bytes_) {}
+        : scan_(&scan),
+          query_(scan.metric_),
+          columns_(2 * simd::max_edit_words * scan.row_bytes_) {}
 
     template <class Queries>
     std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
@@ -81,8 +84,8 @@ class StringScan {
       auto longer = std::partition_point(panels.begin(), panels.end(),
                                          [&](const auto& panel) { return panel.longest < length; });
       for (auto shorter = longer; shorter != panels.begin() || longer != panels.end();) {
-        const bool down = longer == panels.end() ||
-                          (shorter != panels.begin() && shorter[-1].gap(length) < longer->gap(length));
+        const bool down = longer == panels.end() || (shorter != panels.begin() &&
+                                                     shorter[-1].gap(length) < longer->gap(length));
         const detail::StringPanel& panel = down ? *--shorter : *longer++;
         if (static_cast<double>(panel.gap(length)) > result.bound()) return;
         visit(panel, result);
@@ -101,14 +104,15 @@ class StringScan {
         return;
       }
       const auto bound = static_cast<std::size_t>(std::min(result.bound(), 2.0 * longest_text));
-      const simd::EditJob job{codes_,
-                              panel.masks.data(),
-                              panel.masks.data() + scan_->alphabet_.size() * panel.words * scan_->row_bytes_,
-                              panel.words,
-                              (bound + panel.longest - text_.size()) / 2,
-                              (bound + text_.size() - panel.shortest) / 2,
-                              columns_.data(),
-                              distances_.data()};
+      const simd::EditJob job{
+          codes_,
+          panel.masks.data(),
+          panel.masks.data() + scan_->alphabet_.size() * panel.words * scan_->row_bytes_,
+          panel.words,
+          (bound + panel.longest - text_.size()) / 2,
+          (bound + text_.size() - panel.shortest) / 2,
+          columns_.data(),
+          distances_.data()};
       switch (panel.lane_bytes) {
         case 1: simd::run<simd::EditDistances<std::uint8_t>>(scan_->level_, job); break;
         case 2: simd::run<simd::EditDistances<std::uint16_t>>(scan_->level_, job); break;

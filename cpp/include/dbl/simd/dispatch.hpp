@@ -34,7 +34,9 @@ inline const char* name(Level level) {
   }
 }
 
-constexpr std::size_t vector_bytes(Level level) { return std::size_t{16} << static_cast<int>(level); }
+constexpr std::size_t vector_bytes(Level level) {
+  return std::size_t{16} << static_cast<int>(level);
+}
 
 /// The levels that this CPU runs, slowest first.
 inline std::vector<Level> supported_levels() {
@@ -134,7 +136,9 @@ struct Avx2 {
         _mm256_cmp_ps(_mm256_loadu_ps(values), _mm256_set1_ps(limit), _CMP_LE_OQ)));
   }
 
-  DBL_AVX2 static void take_root(VectorOf<float, bytes>::Type& values) { values = _mm256_sqrt_ps(values); }
+  DBL_AVX2 static void take_root(VectorOf<float, bytes>::Type& values) {
+    values = _mm256_sqrt_ps(values);
+  }
 
   template <class Kernel, class... Args>
   DBL_AVX2 __attribute__((flatten)) static auto run(Args&&... args) {
@@ -149,7 +153,9 @@ struct Avx512 {
     return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(limit), _CMP_LE_OQ);
   }
 
-  DBL_AVX512 static void take_root(VectorOf<float, bytes>::Type& values) { values = _mm512_maskz_sqrt_ps(0xFFFF, values); }
+  DBL_AVX512 static void take_root(VectorOf<float, bytes>::Type& values) {
+    values = _mm512_maskz_sqrt_ps(0xFFFF, values);
+  }
 
   template <class Kernel, class... Args>
   DBL_AVX512 __attribute__((flatten)) static auto run(Args&&... args) {
@@ -172,7 +178,8 @@ template <class Isa, std::size_t Count>
 DBL_KERNEL std::uint64_t mask_at_most(const float* values, float limit) {
   std::uint64_t mask = 0;
   DBL_UNROLL
-  for (std::size_t i = 0; i < Count; i += lanes<float, Isa>) mask |= std::uint64_t{Isa::at_most(values + i, limit)} << i;
+  for (std::size_t i = 0; i < Count; i += lanes<float, Isa>)
+    mask |= std::uint64_t{Isa::at_most(values + i, limit)} << i;
   return mask;
 }
 

@@ -21,8 +21,8 @@ inline constexpr std::size_t max_edit_words = 64;
 
 struct EditJob {
   Span<const std::uint8_t> text;  // as codes
-  const std::uint8_t* matches;  // codes x words rows: the places where each string has that code
-  const std::uint8_t* occupied;  // words rows: the places within each string
+  const std::uint8_t* matches;    // codes x words rows: the places where each string has that code
+  const std::uint8_t* occupied;   // words rows: the places within each string
   std::size_t words;
   std::size_t left;  // the band: how far a place may be ahead of the text's, and behind it
   std::size_t right;
@@ -46,7 +46,8 @@ struct EditDistances {
     }
     std::array<Lane, edit_vectors * sizeof(Lanes) / sizeof(Lane)> values;
     std::memcpy(values.data(), sums.data(), sizeof(values));
-    const auto start = static_cast<float>(job.text.size()) - static_cast<float>(job.words * lane_bits);
+    const auto start =
+        static_cast<float>(job.text.size()) - static_cast<float>(job.words * lane_bits);
     for (std::size_t i = 0; i < values.size(); ++i) {
       job.distances[i] = start + static_cast<float>(static_cast<std::int32_t>(values[i]));
     }
@@ -73,7 +74,8 @@ struct EditDistances {
   template <class Lanes>
   DBL_KERNEL static void in_memory(const EditJob& job, std::array<Lanes, edit_vectors>& sums) {
     auto* const columns = reinterpret_cast<detail::EditColumn<Lanes>*>(job.columns);
-    for (std::size_t i = 0; i < job.words * edit_vectors; ++i) new (columns + i) detail::EditColumn<Lanes>();
+    for (std::size_t i = 0; i < job.words * edit_vectors; ++i)
+      new (columns + i) detail::EditColumn<Lanes>();
     for (std::size_t j = 0; j < job.text.size(); ++j) {
       std::array<Lanes, edit_vectors> rises{};
       std::array<Lanes, edit_vectors> falls{};
@@ -93,19 +95,21 @@ struct EditDistances {
       }
     }
     for (std::size_t word = 0; word < job.words; ++word) {
-      for (std::size_t v = 0; v < edit_vectors; ++v) add_steps(sums[v], columns[word * edit_vectors + v], job, word, v);
+      for (std::size_t v = 0; v < edit_vectors; ++v)
+        add_steps(sums[v], columns[word * edit_vectors + v], job, word, v);
     }
   }
 
   template <class Lanes>
-  DBL_KERNEL static void read(Lanes& out, const std::uint8_t* rows, std::size_t row, std::size_t v) {
+  DBL_KERNEL static void read(Lanes& out, const std::uint8_t* rows, std::size_t row,
+                              std::size_t v) {
     load(out, reinterpret_cast<const Lane*>(rows + (row * edit_vectors + v) * sizeof(Lanes)));
   }
 
   /// Adds the rises less the falls, plus lane_bits, which keeps the sum unsigned.
   template <class Lanes>
-  DBL_KERNEL static void add_steps(Lanes& sum, const detail::EditColumn<Lanes>& column, const EditJob& job,
-                                   std::size_t word, std::size_t v) {
+  DBL_KERNEL static void add_steps(Lanes& sum, const detail::EditColumn<Lanes>& column,
+                                   const EditJob& job, std::size_t word, std::size_t v) {
     Lanes occupied;
     read(occupied, job.occupied, word, v);
     Lanes counts = column.rises & occupied;

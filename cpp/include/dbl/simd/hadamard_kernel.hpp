@@ -5,14 +5,15 @@
 #include <cstddef>
 #include <utility>
 
-#include "dbl/simd/dispatch.hpp"
+#include "dbl/simd/shuffle.hpp"
 
 namespace dbl::simd {
 
 /// Transforms values * signs, padded with zeros to `order`: a power of two, at least 16.
 struct Hadamard {
   template <class Isa, class T>
-  DBL_KERNEL static void run(const T* values, const T* signs, std::size_t count, T* out, std::size_t order) {
+  DBL_KERNEL static void run(const T* values, const T* signs, std::size_t count, T* out,
+                             std::size_t order) {
     constexpr std::size_t step = lanes<T, Isa>;
     const std::size_t whole = count - count % step;
     Vector<T, Isa> vector;
@@ -40,9 +41,10 @@ struct Hadamard {
   template <std::size_t Span, class T, class V, std::size_t... Lane>
   DBL_KERNEL static void within_vector(V& vector, std::index_sequence<Lane...> all) {
     if constexpr (Span < sizeof...(Lane)) {
-      const V partners{vector[Lane ^ Span]...};
+      V others;
+      partners<Span>(others, vector, all);
       const V signs{static_cast<T>((Lane & Span) != 0 ? -1 : 1)...};
-      vector = partners + signs * vector;
+      vector = others + signs * vector;
       within_vector<2 * Span, T>(vector, all);
     }
   }

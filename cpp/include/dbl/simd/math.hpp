@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "dbl/simd/dispatch.hpp"
 
@@ -12,9 +13,11 @@ using Like = typename VectorOf<T, sizeof(V)>::Type;
 
 inline constexpr float ln_two = 0.69314718056F;
 
-template <class Floats>
-DBL_KERNEL void drop_signs(Floats& values) {
-  values = reinterpret_cast<Floats>(reinterpret_cast<Like<std::uint32_t, Floats>>(values) & 0x7FFFFFFFU);
+/// For floats or doubles.
+template <class V>
+DBL_KERNEL void drop_signs(V& values) {
+  using Word = std::conditional_t<sizeof(values[0]) == 4, std::uint32_t, std::uint64_t>;
+  values = reinterpret_cast<V>(reinterpret_cast<Like<Word, V>>(values) & (~Word{0} >> 1));
 }
 
 /// For normal positive values. The error is at most 2^-21 (1 + |result|).

@@ -46,29 +46,30 @@ struct Product {
 template <class Term>
 struct Tiles {
   template <class Isa, class T>
-  DBL_KERNEL static void run(const TileJob<T>& shared) {
+  DBL_KERNEL static void run(const TileJob<T>& shared, Term term = {}) {
     const TileJob<T> job = shared;  // a copy that the stores cannot alias
     std::size_t row = 0;
-    for (; row + tile_rows <= job.row_count; row += tile_rows) sweep<Isa, tile_rows>(job, row);
-    for (; row + 2 <= job.row_count; row += 2) sweep<Isa, 2>(job, row);
-    if (row < job.row_count) sweep<Isa, 1>(job, row);
+    for (; row + tile_rows <= job.row_count; row += tile_rows) sweep<Isa, tile_rows>(job, term, row);
+    for (; row + 2 <= job.row_count; row += 2) sweep<Isa, 2>(job, term, row);
+    if (row < job.row_count) sweep<Isa, 1>(job, term, row);
   }
 
   template <class Isa, std::size_t Rows, class T>
-  DBL_KERNEL static void sweep(const TileJob<T>& job, std::size_t row) {
+  DBL_KERNEL static void sweep(const TileJob<T>& job, const Term& term, std::size_t row) {
     constexpr std::size_t step = tile_vectors(Isa::bytes) * lanes<T, Isa>;
-    for (std::size_t first = 0; first < job.width; first += step) tile<Isa, Rows>(job, row, first);
+    for (std::size_t first = 0; first < job.width; first += step) tile<Isa, Rows>(job, term, row, first);
   }
 
   template <class Isa, std::size_t Rows, class T>
-  DBL_KERNEL static void tile(const TileJob<T>& job, std::size_t row, std::size_t first) {
+  DBL_KERNEL static void tile(const TileJob<T>& job, const Term& term, std::size_t row, std::size_t first) {
     constexpr std::size_t vectors = tile_vectors(Isa::bytes);
     constexpr std::size_t step = lanes<T, Isa>;
     std::array<std::array<Vector<T, Isa>, vectors>, Rows> sums;
+    const T* start = job.start + row * job.start_stride + first;
     DBL_UNROLL
-    for (std::size_t r = 0; r < Rows; ++r) {
+    for (std::size_t r = 0; r < Rows; ++r, start += job.start_stride) {
       DBL_UNROLL
-      for (std::size_t v = 0; v < vectors; ++v) load(sums[r][v], job.start + (row + r) * job.start_stride + first + v * step);
+      for (std::size_t v = 0; v < vectors; ++v) load(sums[r][v], start + v * step);
     }
     const T* panel = job.panels + first * job.depth;
     const T* const rows = job.rows + row * job.row_stride;
@@ -79,13 +80,15 @@ struct Tiles {
       DBL_UNROLL
       for (std::size_t r = 0; r < Rows; ++r) {
         DBL_UNROLL
-        for (std::size_t v = 0; v < vectors; ++v) Term::add(sums[r][v], rows[r * job.row_stride + j], coordinates[v]);
+        for (std::size_t v = 0; v < vectors; ++v)
+          term.add(sums[r][v], rows[r * job.row_stride + j], coordinates[v]);
       }
     }
+    T* out = job.out + row * job.width + first;
     DBL_UNROLL
-    for (std::size_t r = 0; r < Rows; ++r) {
+    for (std::size_t r = 0; r < Rows; ++r, out += job.width) {
       DBL_UNROLL
-      for (std::size_t v = 0; v < vectors; ++v) store(job.out + (row + r) * job.width + first + v * step, sums[r][v]);
+      for (std::size_t v = 0; v < vectors; ++v) store(out + v * step, sums[r][v]);
     }
   }
 };

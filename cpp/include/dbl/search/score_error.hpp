@@ -1,0 +1,70 @@
+// How far a float32 score can be from the distance that it stands for.
+//
+// Let a and b be a query and a point after centring and scaling, D their distance, d the number of
+// columns and u = 2^-24. Conversion to float32 moves each coordinate by at most u times its size,
+// and for p >= 1, |b| <= |a| + D. To first order:
+//
+//   p = 2        The score is |b|^2 - 2 a.b, off by at most (d + 5) u (|b|^2 + 2 |a| |b|), which is
+//                at most (d + 5) u (3 D^2 + 5 |a|^2).
+//   p = 1, inf   The score is D, off by at most u (|a| + |b|) + (d + 1) u D <= (d + 2) u D + 2 u
+//   |a|. other p      The score is D^p, by series that are off by less than h = 2^-12 of each term.
+//     p > 1      Conversion moves D by at most u D + e, with e = 2 u |a|. By convexity,
+//                (D + e)^p <= (1 + h)^(p - 1) D^p + (1 + 1/h)^(p - 1) e^p.
+//     p < 1      The power is subadditive, so conversion moves D^p by at most u^p (D^p + 2 |a|^p),
+//                and |a|^p <= d^(1 - p) |a|_1^p.
+//
+// A factor of 1.125 covers the higher orders while d u <= 1/32, and the rounding of the float64
+// distance itself. An absolute term covers underflow.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <limits>
+
+#include "dbl/points.hpp"
+
+namespace dbl::detail {
+
+/// For one query: |score + offset - key| <= relative * key + absolute, where key is D^p or D.
+struct ScoreError {
+  double offset = 0;
+  double relative = 0;  // at most 1/2
+  double absolute = 0;
+
+  /// No point with this score or less has a greater key.
+  double highest_key(float score) const {
+    return (score + offset + absolute) * (1 + relative * (1 + 2 * relative));
+  }
+
+  /// No point with this key or less has a greater score. Finite, so that padding never passes.
+  float highest_score(double key) const {
+    const double score = key * (1 + relative) + absolute - offset;
+    const double rounded_up = score + std::abs(score) * 0x1p-22;
+    return static_cast<float>(std::min<double>(rounded_up, std::numeric_limits<float>::max()));
+  }
+};
+
+/// The orders whose scores need no series.
+inline bool is_plain_order(double p) { return p == 1 || p == 2 || p == infinity; }
+
+inline bool has_score_error(double p, std::size_t columns) {
+  return (is_plain_order(p) || (p >= 0.25 && p <= 16)) && columns <= std::size_t{1} << 19;
+}
+
+/// `size` is the sum of the query's squares if p = 2, and of its absolute values otherwise.
+inline ScoreError score_error(double p, std::size_t columns, double size) {
+  constexpr double u = 0x1p-24;
+  constexpr double h = 0x1p-12;
+  constexpr double spare = 1.125;
+  const auto d = static_cast<double>(columns);
+  const double growth = spare * (d + 5) * u;
+  if (p == 2) return {size, 3 * growth, 5 * growth * size + 0x1p-100};
+  if (is_plain_order(p)) return {0, growth, spare * 2 * u * size + 0x1p-100};
+  if (p > 1)
+    return {0, growth + spare * p * h, spare * h * std::pow(2 * u * size / h, p) + d * 0x1p-90};
+  const double moved = 2 * d * std::pow(u * size / d, p) + d * std::exp2(-90 * p);
+  return {0, growth + spare * (h + std::pow(u, p)), spare * moved};
+}
+
+}  // namespace dbl::detail

@@ -1,0 +1,84 @@
+// The sums of metrics/norm.hpp for several rows at once, to the same bits.
+//
+// Terms are computed along each row and then transposed, so that each lane adds up one row in
+// column order. The transposition also keeps a product from being fused into its addition.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <type_traits>
+
+#include "dbl/metrics/norm.hpp"
+#include "dbl/simd/math.hpp"
+#include "dbl/simd/shuffle.hpp"
+
+namespace dbl::simd {
+
+/// Stores whole vectors, so that the loads which follow need not wait for the cache.
+struct Widen {
+  template <class Isa, class T>
+  DBL_KERNEL static void run(Span<const T> row, double* out) {
+    std::size_t j = 0;
+    for (; j + lanes<double, Isa> <= row.size(); j += lanes<double, Isa>) {
+      Vector<double, Isa> values;
+      load_wide(values, &row[j]);
+      store(out + j, values);
+    }
+    for (; j < row.size(); ++j) out[j] = row[j];
+  }
+};
+
+/// Norm is of order 1, 2 or infinity, and the rows have at least as many columns as there are
+/// lanes.
+template <class Norm>
+struct NormSums {
+  template <class Isa, class T>
+  DBL_KERNEL static void run(const double* query, const DenseRows<T>& points,
+                             Span<const PointId> ids, double* out) {
+    constexpr std::size_t step = lanes<double, Isa>;
+    const std::size_t columns = points.columns;
+    for (std::size_t first = 0; first < ids.size(); first += step) {
+      std::array<const T*, step> rows;
+      DBL_UNROLL
+      for (std::size_t i = 0; i < step; ++i)
+        rows[i] = points[ids[std::min(first + i, ids.size() - 1)]].data();
+      Vector<double, Isa> sums{};
+      std::size_t j = 0;
+      for (; j + step <= columns; j += step) add_columns(sums, query, rows, j, 0);
+      // The last load overlaps the one before it.
+      if (j < columns) add_columns(sums, query, rows, columns - step, j + step - columns);
+      std::array<double, step> values;
+      store(values.data(), sums);
+      DBL_UNROLL
+      for (std::size_t i = 0; i < step; ++i) out[std::min(first + i, ids.size() - 1)] = values[i];
+    }
+  }
+
+  template <class Doubles, class T, std::size_t Step>
+  DBL_KERNEL static void add_columns(Doubles& sums, const double* query,
+                                     const std::array<const T*, Step>& rows, std::size_t first,
+                                     std::size_t skipped) {
+    Doubles own;
+    load(own, query + first);
+    std::array<Doubles, Step> terms;
+    DBL_UNROLL
+    for (std::size_t i = 0; i < Step; ++i) {
+      load_wide(terms[i], rows[i] + first);
+      terms[i] -= own;
+      if constexpr (std::is_same_v<Norm, detail::NormTwo>) {
+        terms[i] *= terms[i];
+      } else {
+        drop_signs(terms[i]);
+      }
+    }
+    transpose(terms);
+    using Fold = std::conditional_t<std::is_same_v<Norm, detail::NormInfinity>, Greatest, Total>;
+    DBL_UNROLL
+    for (std::size_t j = 0; j < Step; ++j) {
+      if (j >= skipped) Fold::fold(sums, terms[j]);
+    }
+  }
+};
+
+}  // namespace dbl::simd

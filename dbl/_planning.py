@@ -1,0 +1,159 @@
+"""What ``algorithm="auto"`` does: scan until a faster structure is seen to repay its build.
+
+All structures give the same answers, so a plan affects only time. Threads may race here, which
+at worst repeats some work.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, Protocol
+
+import numpy as np
+
+from dbl import _core
+from dbl._types import Points
+
+
+class Plan(Protocol):
+    def searcher(self, queries: Points, k: int, threads: int) -> _core.Searcher:
+        """Return the structure that should answer this batch."""
+
+
+@dataclass(frozen=True)
+class FixedPlan:
+    structure: _core.Searcher
+
+    def searcher(self, queries: Points, k: int, threads: int) -> _core.Searcher:
+        return self.structure
+
+
+class GraphPlan:
+    """Walk from each query, or look up a table of every node's nearest points.
+
+    A walk passes about k x nodes / points nodes, and the table costs k x nodes.
+    """
+
+    def __init__(
+        self,
+        scan: _core.Searcher,
+        build_table: Callable[[int], _core.Searcher],
+        n_points: int,
+        n_nodes: int,
+    ) -> None:
+        self._scan, self._build_table = scan, build_table
+        self._n_points, self._n_nodes = n_points, n_nodes
+        self._table = (0, scan)
+        self._walked = 0
+
+    def searcher(self, queries: Points, k: int, threads: int) -> _core.Searcher:
+        table_k, table = self._table
+        if k <= table_k:
+            return table
+        self._walked += len(queries)
+        # The table's time is quadratic in k, and its memory must stay modest or match the result's.
+        is_affordable = k <= 256 and self._n_nodes * k <= max(2**24, 4 * len(queries) * k)
+        if not is_affordable or self._walked < self._n_points / 2:
+            return self._scan
+        table = self._build_table(k)
+        self._table, self._walked = (k, table), 0
+        return table
+
+
+@dataclass
+class _Verdict:
+    searcher: _core.Searcher
+    next_review: int
+    n_queries: int = 0
+
+
+class TreePlan:
+    """Scan, or prune with a tree, by timing both on the data itself.
+
+    Trees on growing samples of the points show how well they prune, for a small share of the
+    time that scanning takes. The choice is reviewed each time the queries have quadrupled.
+    """
+
+    GROWTH = 8
+    """From one sample's size to the next."""
+    TRIAL_SHARE = 0.1
+
+    def __init__(
+        self,
+        points: Points,
+        scan: _core.Searcher,
+        build_tree: Callable[[Points, int], _core.Searcher],
+        encode: Callable[[Points], Any],
+        n_probes: int,
+    ) -> None:
+        """``n_probes`` queries on each thread are enough for the scan to reach its speed."""
+        self._points, self._scan, self._build_tree = points, scan, build_tree
+        self._encode, self._n_probes = encode, n_probes
+        self._tree: _core.Searcher | None = None
+        self._verdicts: dict[int, _Verdict] = {}
+
+    def searcher(self, queries: Points, k: int, threads: int) -> _core.Searcher:
+        verdict = self._verdicts.setdefault(k.bit_length(), _Verdict(self._scan, 0))
+        verdict.n_queries += queries.shape[0]
+        n_probes = self._n_probes * _core.thread_count(threads)
+        if verdict.n_queries >= max(verdict.next_review, 12 * n_probes):
+            verdict.next_review = 4 * verdict.n_queries
+            if queries.shape[0] < n_probes:  # each point then finds itself, hence one more
+                queries, k = self._points, k + 1
+            probes = _sample(queries, max(n_probes, queries.shape[0] // 200))
+            verdict.searcher = self._review(probes, k, verdict.n_queries, threads)
+        return verdict.searcher
+
+    def _review(self, probes: Points, k: int, n_queries: int, threads: int) -> _core.Searcher:
+        n_points = self._points.shape[0]
+
+        def pace(searcher: _core.Searcher, size: int, rival: float = math.inf) -> float:
+            """Return the seconds for each query. A few queries expose a hopeless tree."""
+            for some in [probes[:4], probes] if rival < math.inf else [probes]:
+                encoded = self._encode(some)
+                start = perf_counter()
+                searcher.search(encoded, min(k, size), threads)
+                elapsed = perf_counter() - start
+                if elapsed > 2 * rival * some.shape[0] + 1e-3:
+                    break
+            return float(elapsed / some.shape[0])
+
+        scan_pace = pace(self._scan, n_points)
+        if self._tree is None:
+            if not self._is_promising(pace, scan_pace, n_queries, threads):
+                return self._scan
+            self._tree = self._build_tree(self._points, threads)
+        return self._tree if pace(self._tree, n_points, scan_pace) < scan_pace else self._scan
+
+    def _is_promising(
+        self, pace: Callable[..., float], scan_pace: float, n_queries: int, threads: int
+    ) -> bool:
+        """Would a tree on all the points repay its build over this many queries?"""
+        scan_time = scan_pace * n_queries
+        deadline = perf_counter() + self.TRIAL_SHARE * scan_time
+        n_points = self._points.shape[0]
+        last_pace = 0.0
+        for steps in range(int(math.log(max(n_points / 8, 1), self.GROWTH)), 0, -1):
+            sample = _sample(self._points, n_points // self.GROWTH**steps)
+            start = perf_counter()
+            tree = self._build_tree(sample, threads)
+            build_time = perf_counter() - start
+            tree_pace = pace(tree, sample.shape[0], scan_pace)
+            if tree_pace >= scan_pace:
+                return False
+            # Growth slows as trees get larger, so this forecast errs on the side of the scan.
+            growth = min(max(tree_pace / last_pace, 1), self.GROWTH) if last_pace else self.GROWTH
+            forecast = (build_time * self.GROWTH**steps) + tree_pace * growth**steps * n_queries
+            if forecast < scan_time / 4:
+                return True
+            if steps == 1 or perf_counter() + self.GROWTH * build_time > deadline:
+                return forecast < scan_time
+            last_pace = tree_pace
+        return False
+
+
+def _sample(points: Points, count: int) -> Points:
+    """Evenly spread, as the rows may be sorted."""
+    total = points.shape[0]
+    return points[np.arange(min(count, total)) * total // min(count, total)]
