@@ -8,7 +8,7 @@ CPP_FILES := $(shell find cpp -name '*.?pp')
 INSTALLED := .venv/installed
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
-.PHONY: demo test lint lint-cpp test-cpp test-package bench format
+.PHONY: demo test lint lint-cpp test-cpp test-package bench compare format
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
@@ -42,6 +42,9 @@ test-package: .venv/tools
 bench: $(INSTALLED) .venv/peers
 	cd asv_bench && $(BIN)/asv machine --yes && \
 	$(BIN)/asv run --python=same --launch-method spawn --show-stderr $(ASV_OPTIONS)
+
+compare: $(INSTALLED) .venv/peers
+	$(BIN)/python asv_bench/compare.py
 
 format: .venv/tools
 	$(BIN)/ruff format .

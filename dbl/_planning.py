@@ -68,6 +68,29 @@ class _Verdict:
     n_queries: int = 0
 
 
+@dataclass(frozen=True)
+class _Trial:
+    batches: list[tuple[int, Any]]
+    """Sizes and encoded queries: a glance, a fair batch, and a long one."""
+    k: int
+    threads: int
+
+    def pace(self, searcher: _core.Searcher, n_points: int, rival: float = math.inf) -> float:
+        """Return the seconds that a query takes, from as few queries as will tell."""
+        glance, fair, long = self.batches
+
+        def timed(size: int, queries: Any) -> float:
+            start = perf_counter()
+            searcher.search(queries, min(self.k, n_points), self.threads)
+            return (perf_counter() - start) / size
+
+        clear = 1e-3  # seconds that the cost of the call itself does not blur
+        if rival < math.inf and (pace := timed(*glance)) > 2 * rival + clear / glance[0]:
+            return pace
+        pace = timed(*fair)
+        return pace if pace * fair[0] > clear else min(pace, timed(*long))
+
+
 class TreePlan:
     """Scan, or prune with a tree, by timing both on the data itself.
 
@@ -101,34 +124,22 @@ class TreePlan:
             verdict.next_review = 4 * verdict.n_queries
             if queries.shape[0] < n_probes:  # each point then finds itself, hence one more
                 queries, k = self._points, k + 1
-            probes = _sample(queries, max(n_probes, queries.shape[0] // 200))
-            verdict.searcher = self._review(probes, k, verdict.n_queries, threads)
+            most = min(max(n_probes, queries.shape[0] // 100), 16 * n_probes)
+            samples = [_sample(queries, size) for size in (min(4, n_probes), n_probes, most)]
+            trial = _Trial([(some.shape[0], self._encode(some)) for some in samples], k, threads)
+            verdict.searcher = self._review(trial, verdict.n_queries)
         return verdict.searcher
 
-    def _review(self, probes: Points, k: int, n_queries: int, threads: int) -> _core.Searcher:
+    def _review(self, trial: _Trial, n_queries: int) -> _core.Searcher:
         n_points = self._points.shape[0]
-
-        def pace(searcher: _core.Searcher, size: int, rival: float = math.inf) -> float:
-            """Return the seconds for each query. A few queries expose a hopeless tree."""
-            for some in [probes[:4], probes] if rival < math.inf else [probes]:
-                encoded = self._encode(some)
-                start = perf_counter()
-                searcher.search(encoded, min(k, size), threads)
-                elapsed = perf_counter() - start
-                if elapsed > 2 * rival * some.shape[0] + 1e-3:
-                    break
-            return float(elapsed / some.shape[0])
-
-        scan_pace = pace(self._scan, n_points)
+        scan_pace = trial.pace(self._scan, n_points)
         if self._tree is None:
-            if not self._is_promising(pace, scan_pace, n_queries, threads):
+            if not self._is_promising(trial, scan_pace, n_queries):
                 return self._scan
-            self._tree = self._build_tree(self._points, threads)
-        return self._tree if pace(self._tree, n_points, scan_pace) < scan_pace else self._scan
+            self._tree = self._build_tree(self._points, trial.threads)
+        return self._tree if trial.pace(self._tree, n_points, scan_pace) < scan_pace else self._scan
 
-    def _is_promising(
-        self, pace: Callable[..., float], scan_pace: float, n_queries: int, threads: int
-    ) -> bool:
+    def _is_promising(self, trial: _Trial, scan_pace: float, n_queries: int) -> bool:
         """Would a tree on all the points repay its build over this many queries?"""
         scan_time = scan_pace * n_queries
         deadline = perf_counter() + self.TRIAL_SHARE * scan_time
@@ -137,9 +148,9 @@ class TreePlan:
         for steps in range(int(math.log(max(n_points / 8, 1), self.GROWTH)), 0, -1):
             sample = _sample(self._points, n_points // self.GROWTH**steps)
             start = perf_counter()
-            tree = self._build_tree(sample, threads)
+            tree = self._build_tree(sample, trial.threads)
             build_time = perf_counter() - start
-            tree_pace = pace(tree, sample.shape[0], scan_pace)
+            tree_pace = trial.pace(tree, sample.shape[0], scan_pace)
             if tree_pace >= scan_pace:
                 return False
             # Growth slows as trees get larger, so this forecast errs on the side of the scan.
@@ -148,7 +159,7 @@ class TreePlan:
             if forecast < scan_time / 4:
                 return True
             if steps == 1 or perf_counter() + self.GROWTH * build_time > deadline:
-                return forecast < scan_time
+                return bool(forecast < scan_time)
             last_pace = tree_pace
         return False
 

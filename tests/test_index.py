@@ -8,6 +8,7 @@ from samples import words
 from scipy import sparse
 
 import dbl
+from dbl._planning import TreePlan
 from dbl.metrics import Custom, Mahalanobis, ShortestPath
 
 
@@ -101,3 +102,13 @@ def test_an_unknown_instruction_set(monkeypatch):
     monkeypatch.setenv("DBL_SIMD", "mmx")
     with pytest.raises(ValueError, match="DBL_SIMD is 'mmx', but this CPU offers: baseline"):
         dbl.Index([[0]])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_auto_stays_exact_while_it_tries_trees(kind, random, monkeypatch):
+    monkeypatch.setattr(TreePlan, "_is_promising", lambda *arguments: True)
+    points, metric = KINDS[kind](random)
+    rows = random.integers(100, size=1500)
+    queries = [points[i] for i in rows] if kind == "strings" else points[rows]
+    index = dbl.Index(points, metric, n_jobs=1)
+    assert_same(index.query(queries, 3), dbl.Index(points, metric, "brute").query(queries, 3))

@@ -32,7 +32,8 @@ SearcherPointer over(const SparseRows& points, const py::object& owner, double p
 }  // namespace
 
 void bind_minkowski(py::module_& module) {
-  module.def("kd_tree", [](const py::object& rows, std::size_t columns, double p, std::size_t threads) {
+  module.def("kd_tree", [](const py::object& rows, std::size_t columns, double p,
+                           std::size_t threads) {
     return ReadDense{columns}(rows, [&](const auto& points) {
       using Tree = KdTree<std::decay_t<decltype(*points.values)>>;
       return make_searcher<Tree>(rows, ReadRows{columns}, Minkowski(p, columns), points, threads);

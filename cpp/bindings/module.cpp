@@ -19,7 +19,7 @@ py::dict build_info() {
 #else
   info["openmp"] = false;
 #endif
-  
+
   return info;
 }
 
@@ -34,7 +34,8 @@ PYBIND11_MODULE(_core, module) {
 #endif
   module.attr("max_points") = dbl::max_points;
   module.def("build_info", &build_info);
-  module.def("thread_count", [](std::size_t threads) { return dbl::Execution{threads, {}}.thread_count(); });
+  module.def("thread_count",
+             [](std::size_t threads) { return dbl::Execution{threads, {}}.thread_count(); });
   py::class_<Searcher>(module, "Searcher").def("search", &Searcher::search);
   bind_minkowski(module);
   bind_mahalanobis(module);

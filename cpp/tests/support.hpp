@@ -52,13 +52,14 @@ struct Matrix {
 
 /// distance(i, j) is the oracle's distance from query i to point j.
 template <class Searcher, class Queries, class Distance>
-void check_exact(const Index<Searcher>& index, const Queries& queries, const Distance& distance) {
+void check_exact(const Index<Searcher>& index, const Queries& queries, const Distance& distance,
+                 const std::vector<std::size_t>& ks = {1, 7, 40, 200}) {
   std::vector<std::vector<std::pair<double, std::int64_t>>> sorted(queries.size());
   for (std::size_t i = 0; i < queries.size(); ++i) {
     for (std::size_t j = 0; j < index.size(); ++j) sorted[i].emplace_back(distance(i, j), j);
     std::sort(sorted[i].begin(), sorted[i].end());
   }
-  for (const std::size_t wanted : {1, 7, 40, 200}) {
+  for (const std::size_t wanted : ks) {
     const std::size_t k = std::min(wanted, index.size());
     std::vector<double> distances(queries.size() * k);
     std::vector<std::int64_t> indices(distances.size());

@@ -15,7 +15,7 @@ using Tree = Index<CoverTree<Minkowski, DenseRows<double>>>;
 class Inspector {
  public:
   Inspector(const CoverLayout& layout, const DenseRows<double>& points)
-      : layout_(layout), points_(points), query_(Minkowski(2, points.columns)) {}
+      : layout_(layout), points_(points), metric_(2, points.columns), query_(metric_) {}
 
   /// Checks every node, children before parents, and returns the points under the root.
   std::vector<PointId> inspect() {
@@ -24,22 +24,24 @@ class Inspector {
       const CoverNode& node = layout_.nodes[i];
       under_[i] = node.is_leaf ? inspect_leaf(node) : inspect_children(node);
       double radius = 0;
-      for (const PointId id : under_[i]) radius = std::max(radius, distance(node.center, id));
+      for (const PointId id : under_[i]) radius = std::max(radius, distance(center(node), id));
       REQUIRE(radius == node.radius);
     }
     return under_[0];
   }
 
  private:
+  PointId center(const CoverNode& node) const { return layout_.ids[node.center]; }
+
   double distance(PointId a, PointId b) {
     query_.prepare(points_[a]);
     return query_.distance(points_[b], infinity);
   }
 
   std::vector<PointId> inspect_leaf(const CoverNode& leaf) {
-    std::vector<PointId> ids{leaf.center};
+    std::vector<PointId> ids{center(leaf)};
     for (std::size_t i = leaf.first; i < leaf.first + leaf.count; ++i) {
-      REQUIRE(layout_.center_distances[i] == distance(leaf.center, layout_.ids[i]));
+      REQUIRE(layout_.center_distances[i] == distance(center(leaf), layout_.ids[i]));
       ids.push_back(layout_.ids[i]);
     }
     return ids;
@@ -51,13 +53,13 @@ class Inspector {
     std::vector<PointId> ids;
     for (std::size_t i = node.first; i < node.first + node.count; ++i) {
       const CoverNode& child = layout_.nodes[i];
-      REQUIRE(child.parent_distance == distance(node.center, child.center));
+      REQUIRE(child.parent_distance == distance(center(node), center(child)));
       REQUIRE((child.radius <= cover || node.count == CoverLayout::max_children));
       for (std::size_t j = node.first; j < node.first + node.count; ++j) {
-        const PointId sibling = layout_.nodes[j].center;
-        REQUIRE((i == j || distance(child.center, sibling) > cover));
+        const PointId sibling = center(layout_.nodes[j]);
+        REQUIRE((i == j || distance(center(child), sibling) > cover));
         const auto is_nearest = [&](PointId id) {
-          return distance(child.center, id) <= distance(sibling, id);
+          return distance(center(child), id) <= distance(sibling, id);
         };
         REQUIRE(std::all_of(under_[i].begin(), under_[i].end(), is_nearest));
       }
@@ -68,6 +70,7 @@ class Inspector {
 
   const CoverLayout& layout_;
   DenseRows<double> points_;
+  Minkowski metric_;
   Minkowski::Query query_;
   std::vector<std::vector<PointId>> under_;
 };

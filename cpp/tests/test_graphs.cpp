@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "dbl/search/cover_tree.hpp"
-#include "dbl/search/graph_scan.hpp"
+#include "dbl/search/graph_table.hpp"
 #include "support.hpp"
 
 namespace dbl::tests {
@@ -54,6 +54,8 @@ void check_graph(Random& random, const SparseMatrix& graph, bool directed) {
     paths.push_back(naive_paths(graph, node));
   }
   const auto oracle = [&](std::size_t i, std::size_t j) { return paths[j][i]; };
+  for (const std::size_t k : {1, 2, 7, 90})
+    check_exact(Index<GraphTable>(metric, Nodes(points), {}, k), queries, oracle, {1, k});
   check_exact(Index<GraphScan>(metric, Nodes(points)), queries, oracle);
   check_exact(Index<Scan<ShortestPath, Nodes>>(metric, Nodes(points)), queries, oracle);
   if (!directed)
@@ -69,6 +71,25 @@ TEST_CASE("graph searchers match a naive sort") {
       }
     }
   }
+}
+
+// Point 1 leads point 0 by one bit at node 2. One edge later they tie, and point 0 must win.
+TEST_CASE("the table keeps a label that rounding can bring level") {
+  SparseMatrix backward;
+  for (const auto& [end, length] : {std::pair(2, std::nextafter(1.0, 2.0)), {2, 1.0}, {3, 10.0}}) {
+    backward.append(end, length);
+    backward.end_row();
+  }
+  backward.end_row();
+  const SparseMatrix forward = detail::transposed(backward, 4);
+  const std::vector<NodeId> points{0, 1};
+  const Index<GraphTable> table(ShortestPath(forward.view(), backward.view()), Nodes(points), {},
+                                std::size_t{1});
+  std::vector<double> distances(2);
+  std::vector<std::int64_t> indices(2);
+  table.search(std::vector<NodeId>{2, 3}, 1, distances.data(), indices.data());
+  CHECK(distances == std::vector<double>{1, 11});
+  CHECK(indices == std::vector<std::int64_t>{1, 0});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "dbl/metrics/levenshtein.hpp"
 #include "dbl/search/cover_tree.hpp"
+#include "dbl/search/string_scan.hpp"
 #include "support.hpp"
 
 namespace dbl::tests {
@@ -78,7 +79,8 @@ TEST_CASE("an edit distance is exact within its bound, and above the bound other
 
 TEST_CASE("string searchers match a naive sort") {
   Random random;
-  for (const auto& [longest, alphabet] : {std::pair(6, 3), {40, 4}, {20, 600}, {200, 4}}) {
+  for (const auto& [longest, alphabet] :
+       {std::pair(6, 3), {40, 4}, {20, 600}, {60, 3000}, {200, 4}, {420, 2}}) {
     StringSet points;
     StringSet queries;
     for (std::size_t family = 0; family < 12; ++family) {
@@ -86,9 +88,18 @@ TEST_CASE("string searchers match a naive sort") {
       for (std::size_t i = 0; i < 20; ++i) points.add(mutated(random, ancestor, alphabet));
       queries.add(mutated(random, ancestor, alphabet + 1));
     }
+    std::vector<double> table;
+    for (std::size_t i = 0; i < queries.view().size() * points.view().size(); ++i) {
+      table.push_back(naive_edits(queries.view()[i / points.view().size()],
+                                  points.view()[i % points.view().size()]));
+    }
     const auto oracle = [&](std::size_t i, std::size_t j) {
-      return naive_edits(queries.view()[i], points.view()[j]);
+      return table[i * points.view().size() + j];
     };
+    for (const simd::Level level : simd::supported_levels()) {
+      check_exact(Index<StringScan>(Levenshtein(), points.view(), {}, level), queries.view(),
+                  oracle);
+    }
     check_exact(Index<Scan<Levenshtein, Strings>>(Levenshtein(), points.view()), queries.view(),
                 oracle);
     check_exact(Index<CoverTree<Levenshtein, Strings>>(Levenshtein(), points.view()),

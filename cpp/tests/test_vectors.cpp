@@ -2,6 +2,7 @@
 
 #include "dbl/search/cover_tree.hpp"
 #include "dbl/search/dense_scan.hpp"
+#include "dbl/search/kd_tree.hpp"
 #include "dbl/search/sparse_scan.hpp"
 #include "dbl/search/whitened.hpp"
 #include "support.hpp"
@@ -39,6 +40,8 @@ void check_minkowski(const Matrix<T>& points, const Matrix<T>& queries, double p
       check_exact(Index<CoverTree<Minkowski, DenseRows<T>>>(metric, points.view()), queries.view(),
                   oracle);
   }
+  check_exact(Index<KdTree<T>>(Minkowski(p, points.columns), points.view()), queries.view(),
+              oracle);
   const SparseMatrix sparse = points.sparse();
   check_exact(Index<SparseScan>(SparseMinkowski(p, points.columns), sparse.view()),
               queries.sparse().view(), oracle);
@@ -57,27 +60,101 @@ TEST_CASE_TEMPLATE("Lp searchers match a naive sort", T, float, double) {
   }
 }
 
-TEST_CASE("every float32 score lies within its proven margin") {
-  Random random;
+void check_margins(const Matrix<double>& points, double p, simd::Level level) {
   const std::vector<PointId> ids{0, 1, 2, 3, 4, 5, 6, 7};
+  const detail::Sketch fine(p, points.view(), ids, {}, level);
+  const detail::CoarseSketch coarse(fine, {});
+  std::vector<float> encoded(points.columns);
+  std::vector<std::int32_t> words(coarse.words());
+  std::vector<float> scores(fine.padded_size());
+  for (std::size_t i = 0; i < points.view().size(); ++i) {
+    detail::ScoreError error = fine.encode(points.view()[i], encoded.data());
+    const auto within_margin = [&](PointId j) {
+      const double key = fine.key(naive_minkowski(points.view()[i], points.view()[j], p));
+      return scores[j] <= error.highest_score(key) && key <= error.highest_key(scores[j]);
+    };
+    fine.score(encoded.data(), 1, 0, scores.size(), scores.data());
+    CHECK(std::all_of(ids.begin(), ids.end(), within_margin));
+    if (coarse.empty()) continue;
+    const float unit = coarse.encode(encoded.data(), error, words.data());
+    coarse.score(words.data(), &unit, 1, 0, scores.size(), scores.data());
+    CHECK(std::all_of(ids.begin(), ids.end(), within_margin));
+  }
+}
+
+TEST_CASE("every score lies within its proven margin") {
+  Random random;
   for (const simd::Level level : simd::supported_levels()) {
-    for (const double p : {1.0, 2.0, infinity}) {
+    for (const double p : {0.25, 0.9, 1.0, 1.01, 2.0, 3.0, 16.0, infinity}) {
       for (const auto& law : laws(random)) {
-        const Matrix<double> points(ids.size() + 4, 1 + random.below(900), law);
-        const detail::Sketch sketch(p, points.view(), ids, {}, level);
-        std::vector<float> encoded(points.columns);
-        std::vector<float> scores(sketch.padded_size());
-        for (std::size_t i = 0; i < points.view().size(); ++i) {
-          const detail::ScoreError error = sketch.encode(points.view()[i], encoded.data());
-          sketch.score(encoded.data(), 1, 0, scores.size(), scores.data());
-          for (const PointId j : ids) {
-            const double key = sketch.key(naive_minkowski(points.view()[i], points.view()[j], p));
-            CHECK((scores[j] <= error.highest_score(key) && key <= error.highest_key(scores[j])));
-          }
-        }
+        for (const std::size_t columns : {1, 8, 9, 700})
+          check_margins({12, columns, law}, p, level);
       }
     }
   }
+}
+
+struct Series {
+  template <class Isa>
+  DBL_KERNEL static float run(float value, bool is_logarithm) {
+    simd::Vector<float, Isa> values = simd::Vector<float, Isa>{} + value;
+    if (is_logarithm) {
+      simd::take_log2(values);
+    } else {
+      simd::take_exp2(values);
+    }
+    return values[0];
+  }
+};
+
+TEST_CASE("the series keep their stated accuracy") {
+  Random random;
+  for (const simd::Level level : simd::supported_levels()) {
+    double worst_log = 0;
+    double worst_exp = 0;
+    for (int trial = 0; trial < 100000; ++trial) {
+      const auto power = static_cast<float>((2 * random.unit() - 1) * (trial % 2 == 0 ? 125 : 1));
+      const auto value = static_cast<float>(std::exp2(double{power}));
+      const double logarithm = std::log2(double{value});
+      worst_log = std::max(worst_log, std::abs(simd::run<Series>(level, value, true) - logarithm) /
+                                          (1 + std::abs(logarithm)));
+      worst_exp =
+          std::max(worst_exp,
+                   std::abs(simd::run<Series>(level, power, false) / std::exp2(double{power}) - 1));
+    }
+    CHECK(worst_log <= 0x1p-21);
+    CHECK(worst_exp <= 0x1p-17);
+  }
+}
+
+TEST_CASE("an outlier moves the scan to float32, where it still filters") {
+  Random random;
+  Matrix<float> points(3000, 9, [&] { return random.unit(); });
+  const Matrix<float> queries(50, 9, [&] { return random.unit(); });
+  points.values[0] = 1e9F;
+  const Index<DenseScan<float>> index(Minkowski(2, 9), points.view());
+  std::vector<double> distances(500);
+  std::vector<std::int64_t> indices(500);
+  CHECK(index.search(queries.view(), 10, distances.data(), indices.data()) < 1000);
+  check_exact(Index<DenseScan<float>>(Minkowski(2, 9), points.view()), queries.view(),
+              [&](std::size_t i, std::size_t j) {
+                return naive_minkowski(queries.view()[i], points.view()[j], 2);
+              });
+}
+
+TEST_CASE_TEMPLATE("sorting the queries changes no answer", Tree, KdTree<double>,
+                   CoverTree<Minkowski, DenseRows<double>>) {
+  Random random;
+  const Matrix<double> points(50000, 3, [&] { return random.below(200); });
+  const Matrix<double> queries(1500, 3, [&] { return random.below(200); });
+  const Index<Tree> tree(Minkowski(2, 3), points.view());
+  REQUIRE(tree.searcher().wants_sorted_queries());
+  const auto answers = [&](const auto& index) {
+    std::pair<std::vector<double>, std::vector<std::int64_t>> found(3000, 3000);
+    index.search(queries.view(), 2, found.first.data(), found.second.data());
+    return found;
+  };
+  CHECK((answers(tree) == answers(Index<DenseScan<double>>(Minkowski(2, 3), points.view()))));
 }
 
 TEST_CASE("the filters leave few points to measure") {

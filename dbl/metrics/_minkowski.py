@@ -8,7 +8,6 @@ from dbl._planning import Plan, TreePlan
 from dbl._types import Points
 from dbl.metrics._base import VectorMetric
 
-
 # Up to here a k-d tree prunes about as well as the cover tree, and its steps cost less.
 _KD_TREE_COLUMNS = 16
 

@@ -34,6 +34,17 @@ def test_dense_rows_match_the_oracle(simd, p, shape, random):
         assert_exact(points, queries, Minkowski(p), distances, (1, 10, 140), tree=p >= 1)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("p", [0.01, *ORDERS])
+def test_the_kd_tree_matches_the_oracle(p, shape, random):
+    for dtype, rows, columns in [("f4", 1300, 2), ("f8", 300, 9), ("f8", 25, 1)]:
+        data = SHAPES[shape](random, (rows + 15, columns)).astype(dtype)
+        points, queries = data[:rows], data[-20:]
+        tree = Minkowski(p)._build_kd_tree(points, 0)
+        for k in [1, 20]:
+            assert_same(tree.search(queries, k, 0), nearest(minkowski(queries, points, p), k))
+
+
 @pytest.mark.parametrize("p", ORDERS)
 def test_sparse_and_dense_mix_freely(p, random):
     data = random.integers(-3, 4, (330, 40)) * (random.random((330, 40)) < 0.1) / 7
@@ -99,7 +110,7 @@ def test_extreme_scales(p, scale, container, algorithm, random):
 
 @pytest.mark.parametrize("outlier", [1e15, 1e30, 1e100])
 def test_outliers_among_points_and_queries(simd, outlier, random):
-    points, queries = random.random((200, 3)), random.random((10, 3))
+    points, queries = random.random((200, 9)), random.random((10, 9))
     queries[0, 0] = outlier
     assert_exact(points, queries, "euclidean", minkowski(queries, points, 2))
     points[5, 1] = -outlier

@@ -23,20 +23,25 @@ class Minkowski {
   bool has_triangle_inequality() const { return p_ >= 1; }
   double rounding() const { return detail::norm_rounding(columns_); }
 
+  /// Sets out[i] to the distance between the rows pairs.query(i) and pairs.point(i).
+  template <class Pairs>
+  void distances(const Pairs& pairs, double* out) const {
+    detail::with_norm(p_, [&](const auto& norm) {
+      sum_terms(norm, pairs, out);
+      for (std::size_t i = 0; i < pairs.size(); ++i) {
+        out[i] = detail::distance_from_sum(norm, out[i], Span(pairs.query(i), columns_),
+                                           Span(pairs.point(i), columns_));
+      }
+    });
+  }
+
   class Query {
    public:
-    explicit Query(const Minkowski& metric) : p_(metric.p_), level_(metric.level_), values_(metric.columns_) {}
+    explicit Query(const Minkowski& metric) : metric_(&metric), values_(metric.columns_) {}
 
-    template <class T>
-    void prepare(Span<const T> row) {
-      simd::run<simd::Widen>(level_, row, values_.data());
-    }
-
-    void prepare(const SparseRow& row) {
-      std::fill(values_.begin(), values_.end(), 0.0);
-      for (std::size_t i = 0; i < row.size(); ++i) {
-        values_[static_cast<std::size_t>(row.columns[i])] = row.values[i];
-      }
+    template <class Row>
+    void prepare(const Row& row) {
+      metric_->widen(row, values_.data());
     }
 
     Span<const double> values() const { return {values_.data(), values_.size()}; }
@@ -52,36 +57,53 @@ class Minkowski {
     template <class T>
     void distances(const DenseRows<T>& points, Span<const PointId> ids, double /*bound*/,
                    double* out) const {
-      detail::with_norm(p_, [&](const auto& norm) {
-        sum_terms(norm, points, ids, out);
-        for (std::size_t i = 0; i < ids.size(); ++i) {
-          out[i] = detail::distance_from_sum(norm, out[i], values(), points[ids[i]]);
-        }
-      });
+      metric_->distances(FromOneQuery<T>{values_.data(), points, ids}, out);
     }
 
    private:
-    template <class Norm, class T>
-    void sum_terms(const Norm& norm, const DenseRows<T>& points, Span<const PointId> ids, double* out) const {
-      if constexpr (!std::is_same_v<Norm, detail::NormP>) {
-        if (values_.size() >= simd::vector_bytes(level_) / sizeof(double)) {
-          return simd::run<simd::NormSums<Norm>>(level_, values_.data(), points, ids, out);
-        }
-      }
-      for (std::size_t i = 0; i < ids.size(); ++i) {
-        const T* const row = points[ids[i]].data();
-        double sum = 0;
-        for (std::size_t j = 0; j < values_.size(); ++j) sum = norm.add(sum, values_[j] - row[j]);
-        out[i] = sum;
-      }
-    }
-
-    double p_;
-    simd::Level level_;
+    const Minkowski* metric_;
     simd::Buffer<double> values_;
   };
 
+  /// Writes a row as dense doubles.
+  template <class T>
+  void widen(Span<const T> row, double* out) const {
+    simd::run<simd::Widen>(level_, row, out);
+  }
+
+  void widen(const SparseRow& row, double* out) const {
+    std::fill(out, out + columns_, 0.0);
+    for (std::size_t i = 0; i < row.size(); ++i) out[row.columns[i]] = row.values[i];
+  }
+
  private:
+  template <class T>
+  struct FromOneQuery {
+    const double* values;
+    DenseRows<T> points;
+    Span<const PointId> ids;
+
+    std::size_t size() const { return ids.size(); }
+    const double* query(std::size_t /*i*/) const { return values; }
+    const T* point(std::size_t i) const { return points[ids[i]].data(); }
+  };
+
+  template <class Norm, class Pairs>
+  void sum_terms(const Norm& norm, const Pairs& pairs, double* out) const {
+    if constexpr (!std::is_same_v<Norm, detail::NormP>) {
+      if (pairs.size() > 1 && columns_ >= simd::vector_bytes(level_) / sizeof(double)) {
+        return simd::run<simd::NormSums<Norm>>(level_, pairs, columns_, out);
+      }
+    }
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+      const double* const query = pairs.query(i);
+      const auto* const point = pairs.point(i);
+      double sum = 0;
+      for (std::size_t j = 0; j < columns_; ++j) sum = norm.add(sum, query[j] - point[j]);
+      out[i] = sum;
+    }
+  }
+
   double p_;
   std::size_t columns_;
   simd::Level level_;

@@ -95,9 +95,9 @@ class RandomProjection {
         const std::size_t depth = std::min(most, columns_ - column);
         fill_panels(column, depth, first, slab);
         const simd::TileJob<T> job{rows.values + column, rows.size(), columns_,
-                                   slab.panels.data(),   width,       depth,
-                                   slab.sums.data(),     width,       slab.sums.data()};
-        simd::run<simd::Tiles<simd::Product>>(matrix_.level(), job);
+                                   slab.panels.data(),   width,       depth};
+        const simd::Products<T> products{{slab.sums.data(), width, slab.sums.data(), width}};
+        simd::run<simd::Tiles>(matrix_.level(), job, products);
       }
       for (std::size_t i = 0; i < rows.size(); ++i)
         write_scaled(&slab.sums[i * width], first, out + i * components_);
@@ -125,7 +125,8 @@ class RandomProjection {
         simd::Vector<T, Isa> sum;
         simd::load(narrow, entries + t);
         simd::load(sum, sums + t);
-        simd::Product::add(sum, value, __builtin_convertvector(narrow, simd::Vector<T, Isa>));
+        simd::Products<T>::template add<Isa>(sum, value,
+                                             __builtin_convertvector(narrow, simd::Vector<T, Isa>));
         simd::store(sums + t, sum);
       }
     }

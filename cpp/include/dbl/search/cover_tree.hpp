@@ -24,7 +24,8 @@ class CoverTree {
   CoverTree(Metric metric, const Points& points, std::vector<PointId> ids,
             const Execution& execution)
       : metric_(checked(std::move(metric))),
-        layout_(detail::CoverTreeBuilder<Metric, Points>(metric_, points, std::move(ids)).build(execution)),
+        layout_(detail::CoverTreeBuilder<Metric, Points>(metric_, points, std::move(ids))
+                    .build(execution)),
         points_(points, layout_.ids, execution) {}
 
   const detail::CoverLayout& layout() const { return layout_; }
@@ -45,7 +46,7 @@ class CoverTree {
       return evaluations_;
     }
 
-   /// The first position of the leaf that the nearest centres lead to.
+    /// The first position of the leaf that the nearest centres lead to.
     template <class Point>
     std::uint32_t place(const Point& query) {
       query_.prepare(query);
@@ -55,8 +56,11 @@ class CoverTree {
         std::array<PointId, max_children> centers;
         std::array<double, max_children> distances;
         for (std::size_t i = 0; i < node->count; ++i) centers[i] = nodes[node->first + i].center;
-        measure(query_, tree_->points_.view(), {centers.data(), node->count}, infinity, distances.data());
-        node = &nodes[node->first] + (std::min_element(distances.data(), distances.data() + node->count) - distances.data());
+        measure(query_, tree_->points_.view(), {centers.data(), node->count}, infinity,
+                distances.data());
+        node =
+            &nodes[node->first] +
+            (std::min_element(distances.data(), distances.data() + node->count) - distances.data());
       }
       return node->first;
     }
@@ -102,7 +106,8 @@ class CoverTree {
         count += static_cast<std::size_t>(
             triangle_.apart(visit.distance, layout.center_distances[i]) <= bound);
       }
-      offer_all(query_, tree_->points_.view(), {candidates_.data(), count}, result, [&](PointId position) { return layout.ids[position]; });
+      offer_all(query_, tree_->points_.view(), {candidates_.data(), count}, result,
+                [&](PointId position) { return layout.ids[position]; });
       evaluations_ += count;
     }
 
@@ -123,7 +128,8 @@ class CoverTree {
         widest = std::max(widest, child->radius);
       }
       const double reach = triangle_.reach(widest, result.bound());
-      measure(query_, tree_->points_.view(), {centers.data() + 1, count - 1}, reach, distances.data() + 1);
+      measure(query_, tree_->points_.view(), {centers.data() + 1, count - 1}, reach,
+              distances.data() + 1);
       evaluations_ += count - 1;
       double nearest = visit.distance;
       for (std::size_t i = 1; i < count; ++i) {

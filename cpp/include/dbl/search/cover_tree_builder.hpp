@@ -187,7 +187,8 @@ class CoverTreeBuilder {
       std::swap(layout_.center_distances[begin], layout_.center_distances[drawn]);
       std::swap(owners_[begin], owners_[drawn]);
       const Rival rival = introduce(layout_.ids[begin], children, scratch.query);
-      children.push_back(CoverNode{static_cast<std::uint32_t>(begin++), 0, 0, true, 0, rival.gaps[0]});
+      children.push_back(
+          CoverNode{static_cast<std::uint32_t>(begin++), 0, 0, true, 0, rival.gaps[0]});
       contest(rival, begin, end, scratch, execution);
     }
     group_by_owner(begin, end, children, scratch);

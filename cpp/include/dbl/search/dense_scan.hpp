@@ -1,21 +1,26 @@
-// The SIMD searcher for dense rows: float32 scores rule points out, float64 measures the rest.
+// The SIMD searcher for dense rows: quick scores rule points out, float64 measures the rest.
+//
+// Euclidean scores start in 16-bit integers. If those leave too many points, as with outliers or
+// tight clusters, the searcher moves to float32 for good.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
 
+#include "dbl/search/coarse_sketch.hpp"
+#include "dbl/search/finalists.hpp"
 #include "dbl/search/scan.hpp"
 #include "dbl/search/shortlist.hpp"
-#include "dbl/search/sketch.hpp"
-#include "dbl/simd/rank_kernel.hpp"
 
 namespace dbl {
 
-/// Holds a float32 copy of the points. Orders below 1/4 or from 16 to infinity measure every point.
+/// Holds a float32 copy of the points, and for p = 2 a 16-bit one.
+/// Orders below 1/4 or from 16 to infinity measure every point.
 template <class T>
 class DenseScan {
  public:
@@ -26,7 +31,9 @@ class DenseScan {
       : metric_(metric),
         points_(points),
         ids_(std::move(ids)),
-        sketch_(metric.p(), points, ids_, execution, metric.level()) {
+        sketch_(metric.p(), points, ids_, execution, metric.level()),
+        coarse_(sketch_, execution),
+        uses_coarse_(!coarse_.empty()) {
     // A chunk's panels stay in the L2 cache while a block of queries passes over them.
     while (chunk_ > detail::Sketch::padding && chunk_ * points.columns > 64 * 1024) chunk_ /= 2;
   }
@@ -34,7 +41,12 @@ class DenseScan {
   class Worker {
    public:
     Worker(const DenseScan& scan, std::size_t k)
-        : scan_(&scan), k_(k), query_(scan.metric_), scores_(simd::tile_rows * scan.chunk_), run_minima_(scores_.size() / 4) {}
+        : scan_(&scan),
+          k_(k),
+          query_(scan.metric_),
+          finalists_(scan.metric_, scan.points_, simd::tile_rows),
+          scores_(simd::tile_rows * scan.chunk_),
+          run_minima_(scores_.size() / 4) {}
 
     template <class Queries>
     std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
@@ -42,42 +54,100 @@ class DenseScan {
       if (sketch.padded_size() == 0 || 2 * k_ > scan_->ids_.size()) {
         return measure_all(queries, first, results);
       }
-      evaluations_ = 0;
-      if (shortlists_.size() < results.size())
-        shortlists_.resize(results.size(), detail::Shortlist(k_));
-      encoded_.resize(results.size() * sketch.columns());
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        shortlists_[i].reset(sketch.encode(dense(queries[first + i]), &encoded_[i * sketch.columns()]));
+      if (scan_->uses_coarse_.load(std::memory_order_relaxed)) {
+        // What the integers save on the scores pays for this many more exact distances.
+        const std::size_t budget =
+            256 + results.size() * (2 + k_ + k_ / 2 + sketch.padded_size() / 128);
+        encode(queries, first, results.size(), true);
+        if (sweep(queries, first, results, true, budget)) return evaluations_;
+        scan_->uses_coarse_.store(false, std::memory_order_relaxed);
+        for (Nearest& result : results) result.clear();
       }
-      for (std::size_t point = 0; point < sketch.padded_size(); point += scan_->chunk_) {
-        if (point > 0) checkpoint();
-        const std::size_t count = std::min(scan_->chunk_, sketch.padded_size() - point);
-        const bool is_last = point + count == sketch.padded_size();
-        for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_rows) {
-          const Span<detail::Shortlist> shortlists(&shortlists_[tile], std::min(simd::tile_rows, results.size() - tile));
-          sketch.score(&encoded_[tile * sketch.columns()], shortlists.size(), point, count, scores_.data());
-          const detail::Chunk chunk{scores_.data(), point, count, run_minima_.data()};
-          simd::run<Sift>(sketch.level(), shortlists, chunk, is_last);
-          for (std::size_t i = tile; i < tile + shortlists.size(); ++i) {
-            if (!is_due(shortlists_[i], point == 0, is_last)) continue;
-            query_.prepare(queries[first + i]);
-            measure_shortlist(shortlists_[i], results[i]);
-            if (!is_last) shortlists_[i].limit(sketch.key(results[i].bound()));
-          }
-        }
-      }
+      encode(queries, first, results.size(), false);
+      sweep(queries, first, results, false, SIZE_MAX);
       return evaluations_;
     }
 
    private:
+    template <class Queries>
+    void encode(const Queries& queries, std::size_t first, std::size_t count, bool coarse) {
+      const std::size_t columns = scan_->sketch_.columns();
+      if (shortlists_.size() < count) {
+        shortlists_.resize(count, detail::Shortlist(k_));
+        encoded_.resize(count * columns);
+        words_.resize(count * scan_->coarse_.words());
+      }
+      std::array<detail::ScoreError, block_size> errors;
+      for (std::size_t i = 0; i < count; ++i)
+        errors[i] = scan_->sketch_.encode(dense(queries[first + i]), &encoded_[i * columns]);
+      for (std::size_t i = 0; i < count; ++i) {
+        if (coarse)
+          units_[i] = scan_->coarse_.encode(&encoded_[i * columns], errors[i],
+                                            &words_[i * scan_->coarse_.words()]);
+        shortlists_[i].reset(errors[i]);
+      }
+    }
+
+    /// Passes over all the points. Returns false, unfinished, rather than exceed the budget.
+    template <class Queries>
+    bool sweep(const Queries& queries, std::size_t first, Span<Nearest> results, bool coarse,
+               std::size_t budget) {
+      const detail::Sketch& sketch = scan_->sketch_;
+      evaluations_ = 0;
+      finalists_.clear();
+      for (std::size_t point = 0; point < sketch.padded_size(); point += scan_->chunk_) {
+        if (point > 0) checkpoint();
+        const std::size_t count = std::min(scan_->chunk_, sketch.padded_size() - point);
+        const detail::Chunk chunk{scores_.data(), point, count, run_minima_.data()};
+        const bool is_last = point + count == sketch.padded_size();
+        for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_rows) {
+          const std::size_t rows = std::min(simd::tile_rows, results.size() - tile);
+          score(tile, rows, chunk, coarse);
+          simd::run<Sift>(sketch.level(), Span<detail::Shortlist>(&shortlists_[tile], rows), chunk,
+                          is_last);
+          for (std::size_t i = tile; i < tile + rows; ++i) {
+            if (is_due(shortlists_[i], point == 0, is_last))
+              nominate(queries[first + i], shortlists_[i], results[i]);
+          }
+          if (evaluations_ > budget) return false;
+          finalists_.measure();
+          for (std::size_t i = tile; i < tile + rows && !is_last && evaluations_ > 0; ++i) {
+            shortlists_[i].limit(sketch.key(results[i].bound()));
+          }
+        }
+      }
+      return true;
+    }
+
+    template <class Row>
+    void nominate(const Row& query, detail::Shortlist& shortlist, Nearest& result) {
+      const Span<const detail::Shortlist::Entry> entries = shortlist.entries();
+      finalists_.add(query, result, entries.size(),
+                     [&](std::size_t i) { return scan_->ids_[entries[i].position]; });
+      evaluations_ += entries.size();
+      shortlist.clear_entries();
+    }
+
+    void score(std::size_t tile, std::size_t rows, const detail::Chunk& chunk, bool coarse) {
+      if (coarse) {
+        const std::int32_t* const words = &words_[tile * scan_->coarse_.words()];
+        scan_->coarse_.score(words, &units_[tile], rows, chunk.first, chunk.size, scores_.data());
+      } else {
+        const float* const encoded = &encoded_[tile * scan_->sketch_.columns()];
+        scan_->sketch_.score(encoded, rows, chunk.first, chunk.size, scores_.data());
+      }
+    }
+
     /// A step at a time for all the queries of a tile, so that the CPU overlaps their latencies.
     struct Sift {
       template <class Isa>
-      DBL_KERNEL static void run(Span<detail::Shortlist> shortlists, const detail::Chunk& all, bool is_last) {
+      DBL_KERNEL static void run(Span<detail::Shortlist> shortlists, const detail::Chunk& all,
+                                 bool is_last) {
         std::array<detail::Chunk, simd::tile_rows> chunks;
         std::array<bool, simd::tile_rows> has_arrivals;
         for (std::size_t i = 0; i < shortlists.size(); ++i) {
-          chunks[i] = {all.scores + i * all.size, all.first, all.size, all.run_minima + i * all.size / 4};
+          chunks[i] = {all.scores + i * all.size, all.first, all.size,
+                       all.run_minima + i * all.size / 4};
           has_arrivals[i] = shortlists[i].survey<Isa>(chunks[i], is_last);
         }
         for (std::size_t i = 0; i < shortlists.size(); ++i) {
@@ -104,26 +174,6 @@ class DenseScan {
       return is_last || shortlist.entries().size() > crowd;
     }
 
-    void measure_shortlist(detail::Shortlist& shortlist, Nearest& result) {
-      constexpr std::size_t batch = simd::RoughOrder::max_size;
-      const Span<const detail::Shortlist::Entry> entries = shortlist.entries();
-      std::array<PointId, batch> ids;
-      std::array<double, batch> distances;
-      std::array<std::uint8_t, batch> order;
-      for (std::size_t first = 0; first < entries.size(); first += batch) {
-        if (first > 0) checkpoint();
-        const std::size_t count = std::min(batch, entries.size() - first);
-        for (std::size_t i = 0; i < count; ++i) ids[i] = scan_->ids_[entries[first + i].position];
-        query_.distances(scan_->points_, {ids.data(), count}, infinity, distances.data());
-        order[0] = 0;
-        // Offers in ascending order shift nothing.
-        if (count > 1) simd::run<simd::RoughOrder>(scan_->sketch_.level(), Span<const double>(distances.data(), count), order.data());
-        for (std::size_t i = 0; i < count; ++i) result.offer(distances[order[i]], ids[order[i]]);
-      }
-      evaluations_ += entries.size();
-      shortlist.clear_entries();
-    }
-
     template <class Queries>
     std::size_t measure_all(const Queries& queries, std::size_t first, Span<Nearest> results) {
       for (Nearest& result : results) {
@@ -137,11 +187,14 @@ class DenseScan {
     const DenseScan* scan_;
     std::size_t k_;
     Minkowski::Query query_;
+    detail::Finalists<T> finalists_;
     simd::Buffer<float> encoded_;
+    simd::Buffer<std::int32_t> words_;
+    std::array<float, block_size> units_{};
     simd::Buffer<float> scores_;
     simd::Buffer<float> run_minima_;  // at most 16 lanes for each 64 scores
     std::vector<detail::Shortlist> shortlists_;
-    
+
     std::size_t evaluations_ = 0;
   };
 
@@ -150,6 +203,8 @@ class DenseScan {
   DenseRows<T> points_;
   std::vector<PointId> ids_;
   detail::Sketch sketch_;
+  detail::CoarseSketch coarse_;
+  mutable std::atomic<bool> uses_coarse_;
   std::size_t chunk_ = detail::Chunk::max_size;
 };
 

@@ -59,10 +59,13 @@ class Index {
                                   std::to_string(size_));
     }
     if constexpr (detail::can_sort_queries<Searcher>) {
-      if (searcher_.wants_sorted_queries() && queries.size() >= 1024 && queries.size() <= max_points) {
-        const std::vector<std::uint64_t> order = detail::sort_by_place(searcher_, queries, execution);
+      if (searcher_.wants_sorted_queries() && queries.size() >= 1024 &&
+          queries.size() <= max_points) {
+        const std::vector<std::uint64_t> order =
+            detail::sort_by_place(searcher_, queries, execution);
         const detail::SortedQueries<Queries> sorted{queries, order};
-        return search_rows(sorted, k, distances, indices, execution, [&](std::size_t i) { return sorted.row(i); });
+        return search_rows(sorted, k, distances, indices, execution,
+                           [&](std::size_t i) { return sorted.row(i); });
       }
     }
     return search_rows(queries, k, distances, indices, execution, [](std::size_t i) { return i; });
@@ -70,8 +73,9 @@ class Index {
 
  private:
   template <class Queries, class RowOf>
-  std::size_t search_rows(const Queries& queries, std::size_t k, double* distances, std::int64_t* indices,
-                          const Execution& execution, const RowOf& row_of) const {
+  std::size_t search_rows(const Queries& queries, std::size_t k, double* distances,
+                          std::int64_t* indices, const Execution& execution,
+                          const RowOf& row_of) const {
     const std::size_t share = detail::divide_up(queries.size(), execution.thread_count());
     const std::size_t block = std::clamp<std::size_t>(share, 1, Searcher::block_size);
     std::atomic<std::size_t> evaluations{0};

@@ -64,7 +64,7 @@ class KdTree {
       return evaluations_;
     }
 
-   /// The leaf that holds the query.
+    /// The leaf that holds the query.
     template <class Row>
     std::uint32_t place(const Row& query) {
       query_.prepare(query);

@@ -34,8 +34,9 @@ class Reordered<DenseRows<T>> {
  public:
   Reordered(const DenseRows<T>& points, Span<const PointId> ids, const Execution& execution)
       : rows_(ids.size()), columns_(points.columns), values_(rows_ * columns_) {
-    parallel_for(execution, rows_, 4096,
-                 [&](std::size_t i) { std::copy_n(points[ids[i]].data(), columns_, &values_[i * columns_]); });
+    parallel_for(execution, rows_, 4096, [&](std::size_t i) {
+      std::copy_n(points[ids[i]].data(), columns_, &values_[i * columns_]);
+    });
   }
 
   DenseRows<T> view() const { return {values_.data(), rows_, columns_}; }

@@ -15,12 +15,14 @@ namespace dbl {
 
 /// Measures points[positions] from a prepared query and offers them all, as id_of(position).
 template <class Query, class Points, class IdOf>
-void offer_all(Query& query, const Points& points, Span<const PointId> positions, Nearest& result, const IdOf& id_of) {
+void offer_all(Query& query, const Points& points, Span<const PointId> positions, Nearest& result,
+               const IdOf& id_of) {
   constexpr std::size_t batch_size = 16;  // small, so that the bound tightens early
   std::array<double, batch_size> distances;
   for (std::size_t first = 0; first < positions.size(); first += batch_size) {
     if (first % 256 == 240) checkpoint();
-    const Span<const PointId> batch = positions.slice(first, std::min(batch_size, positions.size() - first));
+    const Span<const PointId> batch =
+        positions.slice(first, std::min(batch_size, positions.size() - first));
     measure(query, points, batch, result.bound(), distances.data());
     for (std::size_t i = 0; i < batch.size(); ++i) result.offer(distances[i], id_of(batch[i]));
   }

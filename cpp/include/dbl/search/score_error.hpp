@@ -49,7 +49,8 @@ struct ScoreError {
 inline bool is_plain_order(double p) { return p == 1 || p == 2 || p == infinity; }
 
 inline bool has_score_error(double p, std::size_t columns) {
-  return (is_plain_order(p) || (p >= 0.25 && p <= 16)) && columns <= std::size_t{1} << 19;
+  return (is_plain_order(p) || (p >= 0.25 && p <= 16)) && columns > 0 &&
+         columns <= std::size_t{1} << 19;
 }
 
 /// `size` is the sum of the query's squares if p = 2, and of its absolute values otherwise.

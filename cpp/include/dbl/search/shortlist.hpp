@@ -108,7 +108,9 @@ class Shortlist {
  private:
   static constexpr float no_cutoff = std::numeric_limits<float>::max();
 
-  DBL_KERNEL static std::size_t bits_in(std::uint64_t mask) { return static_cast<std::size_t>(__builtin_popcountll(mask)); }
+  DBL_KERNEL static std::size_t bits_in(std::uint64_t mask) {
+    return static_cast<std::size_t>(__builtin_popcountll(mask));
+  }
 
   /// Folds in the runs at `at`, `at` + groups and so on, which share their groups. Returns the
   /// number of those groups in which they have a score within the cutoff.

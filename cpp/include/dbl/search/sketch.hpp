@@ -18,8 +18,8 @@
 
 namespace dbl::detail {
 
-struct AbsoluteSum {
-  template <class V>
+struct AbsoluteSum : simd::MatrixSums<float> {
+  template <class Isa, class V>
   DBL_KERNEL static void add(V& sum, float query, const V& points) {
     V difference = points - query;
     simd::drop_signs(difference);
@@ -27,8 +27,8 @@ struct AbsoluteSum {
   }
 };
 
-struct AbsoluteMax {
-  template <class V>
+struct AbsoluteMax : simd::MatrixSums<float> {
+  template <class Isa, class V>
   DBL_KERNEL static void add(V& sum, float query, const V& points) {
     V difference = points - query;
     simd::drop_signs(difference);
@@ -36,10 +36,10 @@ struct AbsoluteMax {
   }
 };
 
-struct PowerSum {
+struct PowerSum : simd::MatrixSums<float> {
   float p;
 
-  template <class V>
+  template <class Isa, class V>
   DBL_KERNEL void add(V& sum, float query, const V& points) const {
     V term = points - query;
     simd::drop_signs(term);
@@ -67,7 +67,8 @@ class Sketch {
     // Points go far above 1, so that an outlier does not push the others into underflow, and
     // queries may go further, as long as no term passes 2^104.
     const double power = p == infinity ? 2 : std::max(p, 2.0);
-    scale_ = std::ldexp(1.0, static_cast<int>(72 / power) - 2 - std::ilogb(std::max(spread, 0x1p-860)));
+    scale_ =
+        std::ldexp(1.0, static_cast<int>(72 / power) - 2 - std::ilogb(std::max(spread, 0x1p-860)));
     largest_query_ = std::exp2(104 / power - 1);
     pack(points, ids, execution);
   }
@@ -76,6 +77,10 @@ class Sketch {
   std::size_t padded_size() const { return biases_.size(); }
   std::size_t columns() const { return columns_; }
   simd::Level level() const { return level_; }
+  bool is_euclidean() const { return p_ == 2; }
+  /// Where each point's score starts: its squared length if Euclidean, and infinity if padding.
+  Span<const float> biases() const { return {biases_.data(), biases_.size()}; }
+  const float* panel(std::size_t first_point) const { return &panels_[first_point * columns_]; }
 
   double key(double distance) const {
     const double scaled = distance * scale_;
@@ -86,8 +91,9 @@ class Sketch {
   /// Writes a query as score() reads it. One too far out for float32 gets an infinite margin.
   template <class T>
   ScoreError encode(Span<const T> query, float* out) const {
-    const auto [size, largest] = p_ == 2 ? simd::run<Encode<true>>(level_, query, center_.data(), scale_, out)
-                                         : simd::run<Encode<false>>(level_, query, center_.data(), scale_, out);
+    const auto [size, largest] =
+        p_ == 2 ? simd::run<Encode<true>>(level_, query, center_.data(), scale_, out)
+                : simd::run<Encode<false>>(level_, query, center_.data(), scale_, out);
     if (largest <= largest_query_) return score_error(p_, columns_, size);
     std::fill(out, out + columns_, 0.0F);
     return {0, 0, infinity};
@@ -96,19 +102,12 @@ class Sketch {
   /// Scores encoded queries against `count` points from `first`, both multiples of `padding`.
   void score(const float* queries, std::size_t query_count, std::size_t first, std::size_t count,
              float* scores) const {
-    const simd::TileJob<float> job{queries,
-                                   query_count,
-                                   columns_,
-                                   panels_.data() + first * columns_,
-                                   count,
-                                   columns_,
-                                   biases_.data() + first,
-                                   0,
-                                   scores};
-    if (p_ == 2) return simd::run<simd::Tiles<simd::Product>>(level_, job);
-    if (p_ == 1) return simd::run<simd::Tiles<AbsoluteSum>>(level_, job);
-    if (p_ == infinity) return simd::run<simd::Tiles<AbsoluteMax>>(level_, job);
-    simd::run<simd::Tiles<PowerSum>>(level_, job, PowerSum{static_cast<float>(p_)});
+    const simd::TileJob<float> job{queries, query_count, columns_, panel(first), count, columns_};
+    const simd::MatrixSums<float> sums{&biases_[first], 0, scores, count};
+    if (p_ == 2) return simd::run<simd::Tiles>(level_, job, simd::Products<float>{sums});
+    if (p_ == 1) return simd::run<simd::Tiles>(level_, job, AbsoluteSum{sums});
+    if (p_ == infinity) return simd::run<simd::Tiles>(level_, job, AbsoluteMax{sums});
+    simd::run<simd::Tiles>(level_, job, PowerSum{sums, static_cast<float>(p_)});
   }
 
  private:
@@ -116,7 +115,8 @@ class Sketch {
   template <bool Euclidean>
   struct Encode {
     template <class Isa, class T>
-    DBL_KERNEL static std::pair<double, double> run(Span<const T> query, const double* center, double scale, float* out) {
+    DBL_KERNEL static std::pair<double, double> run(Span<const T> query, const double* center,
+                                                    double scale, float* out) {
       using Doubles = simd::Vector<double, Isa>;
       using Floats = typename simd::VectorOf<float, Isa::bytes / 2>::Type;
       constexpr double factor = Euclidean ? -2 : 1;

@@ -17,13 +17,16 @@ inline constexpr std::size_t cached_bytes = std::size_t{1} << 20;
 template <class Searcher, class = void>
 inline constexpr bool can_sort_queries = false;
 template <class Searcher>
-inline constexpr bool can_sort_queries<Searcher, std::void_t<decltype(&Searcher::wants_sorted_queries)>> = true;
+inline constexpr bool
+    can_sort_queries<Searcher, std::void_t<decltype(&Searcher::wants_sorted_queries)>> = true;
 
 /// Returns keys that hold a place above a row number. Each thread sorts its own stretches.
 template <class Searcher, class Queries>
-std::vector<std::uint64_t> sort_by_place(const Searcher& searcher, const Queries& queries, const Execution& execution) {
+std::vector<std::uint64_t> sort_by_place(const Searcher& searcher, const Queries& queries,
+                                         const Execution& execution) {
   std::vector<std::uint64_t> order(queries.size());
-  const std::size_t stretch = std::min<std::size_t>(divide_up(order.size(), execution.thread_count()), 1 << 18);
+  const std::size_t stretch =
+      std::min<std::size_t>(divide_up(order.size(), execution.thread_count()), 1 << 18);
   parallel_blocks(
       execution, order.size(), stretch, [&] { return typename Searcher::Worker(searcher, 1); },
       [&](typename Searcher::Worker& worker, std::size_t begin, std::size_t end) {

@@ -28,10 +28,10 @@ class Whitened {
   Whitened(const Mahalanobis& metric, const Points& points, const std::vector<PointId>& ids,
            const Execution& execution)
       : metric_(metric),
+        image_metric_(2, metric.rank()),
         points_(points),
         images_(points.size() * metric.rank()),
-        euclidean_(Minkowski(2, metric.rank()), images(), whiten_points(ids, execution),
-                   execution) {}
+        euclidean_(image_metric_, images(), whiten_points(ids, execution), execution) {}
 
   // A copy's searcher would borrow the original's images.
   Whitened(const Whitened&) = delete;
@@ -44,7 +44,7 @@ class Whitened {
         : owner_(&owner),
           spare_k_(k + 2 + k / 4),
           query_(owner.metric_),
-          image_query_(Minkowski(2, owner.metric_.rank())),
+          image_query_(owner.image_metric_),
           euclidean_(owner.euclidean_, spare_k_) {}
 
     template <class Queries>
@@ -176,6 +176,7 @@ class Whitened {
   }
 
   Mahalanobis metric_;
+  Minkowski image_metric_;
   Points points_;
   PointId origin_ = 0;
   std::vector<double> images_;

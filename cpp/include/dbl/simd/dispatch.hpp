@@ -45,7 +45,8 @@ inline std::vector<Level> supported_levels() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return levels;
   levels.push_back(Level::avx2);
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512vnni")) {
     levels.push_back(Level::avx512);
   }
 #endif
@@ -93,7 +94,8 @@ DBL_KERNEL void store(T* destination, const V& vector) {
 
 // Each instruction set also supplies what vector types cannot express:
 //   at_most(values, limit): bit i is set when values[i] <= limit, for one vector of floats;
-//   take_root(values): square roots, in place.
+//   take_root(values): square roots, in place;
+//   add_pair_products(sums, a, b): each lane gains the products of the signed halves of a and b.
 
 /// SSE2, NEON, or whatever the compiler makes of 16-byte vectors.
 struct Baseline {
@@ -118,6 +120,18 @@ struct Baseline {
 #endif
   }
 
+  using Words = VectorOf<std::int32_t, bytes>::Type;
+
+  static void add_pair_products(Words& sums, std::int32_t a, const Words& b) {
+#ifdef __x86_64__
+    sums +=
+        reinterpret_cast<Words>(_mm_madd_epi16(_mm_set1_epi32(a), reinterpret_cast<__m128i>(b)));
+#else
+    sums += (a >> 16) * (b >> 16) +
+            (((a & 0xFFFF) ^ 0x8000) - 0x8000) * (((b & 0xFFFF) ^ 0x8000) - 0x8000);
+#endif
+  }
+
   template <class Kernel, class... Args>
   __attribute__((flatten)) static auto run(Args&&... args) {
     return Kernel::template run<Baseline>(std::forward<Args>(args)...);
@@ -126,7 +140,8 @@ struct Baseline {
 
 #ifdef __x86_64__
 #define DBL_AVX2 __attribute__((target("avx2,fma,popcnt")))
-#define DBL_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,fma,popcnt")))
+#define DBL_AVX512 \
+  __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma,popcnt")))
 
 struct Avx2 {
   static constexpr std::size_t bytes = 32;
@@ -138,6 +153,13 @@ struct Avx2 {
 
   DBL_AVX2 static void take_root(VectorOf<float, bytes>::Type& values) {
     values = _mm256_sqrt_ps(values);
+  }
+
+  using Words = VectorOf<std::int32_t, bytes>::Type;
+
+  DBL_AVX2 static void add_pair_products(Words& sums, std::int32_t a, const Words& b) {
+    sums += reinterpret_cast<Words>(
+        _mm256_madd_epi16(_mm256_set1_epi32(a), reinterpret_cast<__m256i>(b)));
   }
 
   template <class Kernel, class... Args>
@@ -155,6 +177,13 @@ struct Avx512 {
 
   DBL_AVX512 static void take_root(VectorOf<float, bytes>::Type& values) {
     values = _mm512_maskz_sqrt_ps(0xFFFF, values);
+  }
+
+  using Words = VectorOf<std::int32_t, bytes>::Type;
+
+  DBL_AVX512 static void add_pair_products(Words& sums, std::int32_t a, const Words& b) {
+    // Around the intrinsic, GCC 12 copies the sums to other registers and back.
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(_mm512_set1_epi32(a)), "v"(b));
   }
 
   template <class Kernel, class... Args>

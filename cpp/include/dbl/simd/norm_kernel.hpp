@@ -29,42 +29,42 @@ struct Widen {
   }
 };
 
-/// Norm is of order 1, 2 or infinity, and the rows have at least as many columns as there are
-/// lanes.
+/// Norm is of order 1, 2 or infinity, and rows have at least as many columns as there are lanes.
+/// pairs.query(i) and pairs.point(i) are the values of pair i, for i below pairs.size().
 template <class Norm>
 struct NormSums {
-  template <class Isa, class T>
-  DBL_KERNEL static void run(const double* query, const DenseRows<T>& points,
-                             Span<const PointId> ids, double* out) {
+  template <class Isa, class Pairs>
+  DBL_KERNEL static void run(const Pairs pairs, std::size_t columns, double* out) {
     constexpr std::size_t step = lanes<double, Isa>;
-    const std::size_t columns = points.columns;
-    for (std::size_t first = 0; first < ids.size(); first += step) {
-      std::array<const T*, step> rows;
+    for (std::size_t first = 0; first < pairs.size(); first += step) {
+      std::array<decltype(pairs.query(0)), step> queries;
+      std::array<decltype(pairs.point(0)), step> points;
       DBL_UNROLL
-      for (std::size_t i = 0; i < step; ++i)
-        rows[i] = points[ids[std::min(first + i, ids.size() - 1)]].data();
+      for (std::size_t i = 0; i < step; ++i) {
+        queries[i] = pairs.query(std::min(first + i, pairs.size() - 1));
+        points[i] = pairs.point(std::min(first + i, pairs.size() - 1));
+      }
       Vector<double, Isa> sums{};
       std::size_t j = 0;
-      for (; j + step <= columns; j += step) add_columns(sums, query, rows, j, 0);
+      for (; j + step <= columns; j += step) add_columns(sums, queries, points, j, 0);
       // The last load overlaps the one before it.
-      if (j < columns) add_columns(sums, query, rows, columns - step, j + step - columns);
+      if (j < columns) add_columns(sums, queries, points, columns - step, j + step - columns);
       std::array<double, step> values;
       store(values.data(), sums);
       DBL_UNROLL
-      for (std::size_t i = 0; i < step; ++i) out[std::min(first + i, ids.size() - 1)] = values[i];
+      for (std::size_t i = 0; i < step; ++i) out[std::min(first + i, pairs.size() - 1)] = values[i];
     }
   }
 
-  template <class Doubles, class T, std::size_t Step>
-  DBL_KERNEL static void add_columns(Doubles& sums, const double* query,
-                                     const std::array<const T*, Step>& rows, std::size_t first,
-                                     std::size_t skipped) {
-    Doubles own;
-    load(own, query + first);
-    std::array<Doubles, Step> terms;
+  template <class Doubles, class Queries, class Points>
+  DBL_KERNEL static void add_columns(Doubles& sums, const Queries& queries, const Points& points,
+                                     std::size_t first, std::size_t skipped) {
+    std::array<Doubles, lanes_of<Doubles>> terms;
     DBL_UNROLL
-    for (std::size_t i = 0; i < Step; ++i) {
-      load_wide(terms[i], rows[i] + first);
+    for (std::size_t i = 0; i < terms.size(); ++i) {
+      Doubles own;
+      load_wide(own, queries[i] + first);
+      load_wide(terms[i], points[i] + first);
       terms[i] -= own;
       if constexpr (std::is_same_v<Norm, detail::NormTwo>) {
         terms[i] *= terms[i];
@@ -75,7 +75,7 @@ struct NormSums {
     transpose(terms);
     using Fold = std::conditional_t<std::is_same_v<Norm, detail::NormInfinity>, Greatest, Total>;
     DBL_UNROLL
-    for (std::size_t j = 0; j < Step; ++j) {
+    for (std::size_t j = 0; j < terms.size(); ++j) {
       if (j >= skipped) Fold::fold(sums, terms[j]);
     }
   }

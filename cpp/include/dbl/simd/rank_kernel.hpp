@@ -19,12 +19,14 @@ struct RoughOrder {
   DBL_KERNEL static void run(Span<const double> values, std::uint8_t* order) {
     constexpr std::size_t step = lanes<std::int32_t, Isa>;
     constexpr double levels = 1 << 22;
-    const double scale = levels / std::max(*std::max_element(values.begin(), values.end()), 0x1p-900);
+    const double scale =
+        levels / std::max(*std::max_element(values.begin(), values.end()), 0x1p-900);
     // The position in the low bits makes the keys distinct, and so the ranks too.
     alignas(64) std::array<std::int32_t, max_size> keys;
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double level = values[i] * scale;
-      keys[i] = static_cast<std::int32_t>(level < levels ? level : levels) * 256 + static_cast<std::int32_t>(i);
+      keys[i] = static_cast<std::int32_t>(level < levels ? level : levels) * 256 +
+                static_cast<std::int32_t>(i);
     }
     std::fill(keys.data() + values.size(), keys.data() + detail::round_up(values.size(), step), 0);
     for (std::size_t first = 0; first < values.size(); first += step) {

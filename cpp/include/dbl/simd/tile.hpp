@@ -22,73 +22,94 @@ std::size_t panel_width(Level level) {
   return tile_vectors(vector_bytes(level)) * vector_bytes(level) / sizeof(T);
 }
 
-/// out[i][t] = start[i][t], then Term::add over j of rows[i][j] and coordinate j of vector t.
 template <class T>
 struct TileJob {
   const T* rows;
   std::size_t row_count;
   std::size_t row_stride;
   const T* panels;
-  std::size_t width;  // a multiple of the panel width, and the stride of `out`
-  std::size_t depth;
-  const T* start;
-  std::size_t start_stride;
-  T* out;
+  std::size_t width;  // of all the panels together
+  std::size_t depth;  // at least 1
 };
 
-struct Product {
-  template <class V, class T>
+/// Sums that start from one row-major matrix and end in another. Derived types supply add().
+template <class T>
+struct MatrixSums {
+  const T* initial;
+  std::size_t initial_stride;
+  T* out;
+  std::size_t out_stride;
+
+  template <class V>
+  DBL_KERNEL void start(V& sum, std::size_t row, std::size_t first) const {
+    load(sum, initial + row * initial_stride + first);
+  }
+
+  template <class V>
+  DBL_KERNEL void finish(const V& sum, std::size_t row, std::size_t first) const {
+    store(out + row * out_stride + first, sum);
+  }
+};
+
+template <class T>
+struct Products : MatrixSums<T> {
+  template <class Isa, class V>
   DBL_KERNEL static void add(V& sum, T value, const V& coordinates) {
     sum += value * coordinates;
   }
 };
 
-template <class Term>
+/// For each row and each SIMD vector of the panels, calls rule.start(), then rule.add() for every
+/// coordinate, then rule.finish().
 struct Tiles {
-  template <class Isa, class T>
-  DBL_KERNEL static void run(const TileJob<T>& shared, Term term = {}) {
-    const TileJob<T> job = shared;  // a copy that the stores cannot alias
+  // By value, so that the stores cannot alias them.
+  template <class Isa, class T, class Rule>
+  DBL_KERNEL static void run(const TileJob<T> job, const Rule rule) {
     std::size_t row = 0;
-    for (; row + tile_rows <= job.row_count; row += tile_rows) sweep<Isa, tile_rows>(job, term, row);
-    for (; row + 2 <= job.row_count; row += 2) sweep<Isa, 2>(job, term, row);
-    if (row < job.row_count) sweep<Isa, 1>(job, term, row);
+    for (; row + tile_rows <= job.row_count; row += tile_rows)
+      sweep<Isa, tile_rows>(job, rule, row);
+    for (; row + 2 <= job.row_count; row += 2) sweep<Isa, 2>(job, rule, row);
+    if (row < job.row_count) sweep<Isa, 1>(job, rule, row);
   }
 
-  template <class Isa, std::size_t Rows, class T>
-  DBL_KERNEL static void sweep(const TileJob<T>& job, const Term& term, std::size_t row) {
+  template <class Isa, std::size_t Rows, class T, class Rule>
+  DBL_KERNEL static void sweep(const TileJob<T>& job, const Rule& rule, std::size_t row) {
     constexpr std::size_t step = tile_vectors(Isa::bytes) * lanes<T, Isa>;
-    for (std::size_t first = 0; first < job.width; first += step) tile<Isa, Rows>(job, term, row, first);
+    for (std::size_t first = 0; first < job.width; first += step)
+      tile<Isa, Rows>(job, rule, row, first);
   }
 
-  template <class Isa, std::size_t Rows, class T>
-  DBL_KERNEL static void tile(const TileJob<T>& job, const Term& term, std::size_t row, std::size_t first) {
+  template <class Isa, std::size_t Rows, class T, class Rule>
+  DBL_KERNEL static void tile(const TileJob<T>& job, const Rule& rule, std::size_t row,
+                              std::size_t first) {
     constexpr std::size_t vectors = tile_vectors(Isa::bytes);
     constexpr std::size_t step = lanes<T, Isa>;
     std::array<std::array<Vector<T, Isa>, vectors>, Rows> sums;
-    const T* start = job.start + row * job.start_stride + first;
     DBL_UNROLL
-    for (std::size_t r = 0; r < Rows; ++r, start += job.start_stride) {
+    for (std::size_t r = 0; r < Rows; ++r) {
       DBL_UNROLL
-      for (std::size_t v = 0; v < vectors; ++v) load(sums[r][v], start + v * step);
+      for (std::size_t v = 0; v < vectors; ++v) rule.start(sums[r][v], row + r, first + v * step);
     }
     const T* panel = job.panels + first * job.depth;
     const T* const rows = job.rows + row * job.row_stride;
-    for (std::size_t j = 0; j < job.depth; ++j, panel += vectors * step) {
+    std::size_t j = 0;
+    do {  // at least once, which spares the compiler a second copy of the sums
       std::array<Vector<T, Isa>, vectors> coordinates;
       DBL_UNROLL
       for (std::size_t v = 0; v < vectors; ++v) load(coordinates[v], panel + v * step);
       DBL_UNROLL
       for (std::size_t r = 0; r < Rows; ++r) {
         DBL_UNROLL
-        for (std::size_t v = 0; v < vectors; ++v)
-          term.add(sums[r][v], rows[r * job.row_stride + j], coordinates[v]);
+        for (std::size_t v = 0; v < vectors; ++v) {
+          rule.template add<Isa>(sums[r][v], rows[r * job.row_stride + j], coordinates[v]);
+        }
       }
-    }
-    T* out = job.out + row * job.width + first;
+      panel += vectors * step;
+    } while (++j < job.depth);
     DBL_UNROLL
-    for (std::size_t r = 0; r < Rows; ++r, out += job.width) {
+    for (std::size_t r = 0; r < Rows; ++r) {
       DBL_UNROLL
-      for (std::size_t v = 0; v < vectors; ++v) store(out + v * step, sums[r][v]);
+      for (std::size_t v = 0; v < vectors; ++v) rule.finish(sums[r][v], row + r, first + v * step);
     }
   }
 };
