@@ -136,9 +136,7 @@ def report_auto() -> None:
     algorithms = ["brute", "cover_tree", "auto"]
     print_header("Work", *(f"`{name}`, ms" for name in algorithms), "`auto` / best")
     for name, data in jobs.items():
-        times = median_seconds(
-            {each: partial(search, *data, algorithm=each) for each in algorithms}
-        )
+        times = median_seconds({way: partial(search, *data, algorithm=way) for way in algorithms})
         ratio = times["auto"] / min(times["brute"], times["cover_tree"])
         print_row(name, *map(milliseconds, times.values()), f"{ratio:.2f}")
 

@@ -88,7 +88,8 @@ class _Trial:
         if rival < math.inf and (pace := timed(*glance)) > 2 * rival + clear / glance[0]:
             return pace
         pace = timed(*fair)
-        return pace if pace * fair[0] > clear else min(pace, timed(*long))
+        is_enough = pace * fair[0] > clear or pace > 4 * rival or long[0] == fair[0]
+        return pace if is_enough else min(pace, timed(*long))
 
 
 class TreePlan:
@@ -101,6 +102,8 @@ class TreePlan:
     GROWTH = 8
     """From one sample's size to the next."""
     TRIAL_SHARE = 0.1
+    LEAST_SECONDS = 0.015
+    """A shorter scan repays neither a tree nor the trials."""
 
     def __init__(
         self,
@@ -142,6 +145,8 @@ class TreePlan:
     def _is_promising(self, trial: _Trial, scan_pace: float, n_queries: int) -> bool:
         """Would a tree on all the points repay its build over this many queries?"""
         scan_time = scan_pace * n_queries
+        if scan_time < self.LEAST_SECONDS:
+            return False
         deadline = perf_counter() + self.TRIAL_SHARE * scan_time
         n_points = self._points.shape[0]
         last_pace = 0.0

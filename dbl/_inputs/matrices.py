@@ -1,5 +1,6 @@
 """Rows of numbers, dense or sparse."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
     refuse_oversize(data, name)
     if sparse.issparse(data):
         return _read_sparse(data, name)
+    # check_array takes longer than the search of one query.
+    if type(data) is np.ndarray and data.ndim == 2 and data.shape[1] and data.dtype.kind in "biuf":
+        return _read_dense(data, name, check_finite)
     if holds_strings(data):
         raise ValueError(f"{name} holds strings, not rows of numbers; use metric='levenshtein'")
     refuse_masked(data, name)
@@ -76,7 +80,7 @@ def _read_dense(rows: NDArray[Any], name: str, check_finite: bool) -> NDArray[An
 
 def all_finite(values: NDArray[Any]) -> bool:
     """The extremes are NaN if any value is, and need no temporary array."""
-    return values.size == 0 or bool(np.isfinite([values.min(), values.max()]).all())
+    return values.size == 0 or (math.isfinite(values.min()) and math.isfinite(values.max()))
 
 
 def _read_sparse(matrix: Any, name: str) -> Points:
