@@ -36,6 +36,8 @@ class ProjectionKind(enum.Enum):
     sign = 1
     hadamard = 2
 
+class OutOfTime(Exception): ...
+
 class Searcher:
     def search(
         self, queries: object, k: int, threads: int, /
@@ -64,7 +66,7 @@ def graph_tree(
     nodes: _Integers, forward: _Csr, backward: _Csr | None, threads: int, /
 ) -> Searcher: ...
 def graph_table(
-    nodes: _Integers, forward: _Csr, backward: _Csr | None, threads: int, k: int, /
+    nodes: _Integers, forward: _Csr, backward: _Csr | None, threads: int, k: int, seconds: float, /
 ) -> Searcher: ...
 def project(
     rows: _Rows,

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from dbl import _core
-from dbl._types import Points
+from dbl._types import CsrArrays, Points
 
 
 class Plan(Protocol):
@@ -32,19 +32,21 @@ class FixedPlan:
 class GraphPlan:
     """Walk from each query, or look up a table of every node's nearest points.
 
-    A walk passes about k x nodes / points nodes, and the table costs k x nodes.
+    The table may take as long to build as all the walks so far, this batch included.
     """
 
     def __init__(
         self,
         scan: _core.Searcher,
-        build_table: Callable[[int], _core.Searcher],
+        build_table: Callable[[int, float], _core.Searcher],
         n_points: int,
-        n_nodes: int,
+        graph: CsrArrays,
     ) -> None:
-        self._scan, self._build_table = scan, build_table
-        self._n_points, self._n_nodes = n_points, n_nodes
+        """``build_table(k, seconds)`` raises OutOfTime if it needs longer."""
+        self._scan, self._build_table, self._graph = scan, build_table, graph
         self._table = (0, scan)
+        # With fewer queries than this, the walks together pass fewer nodes than the table.
+        self._first_review = self._next_review = n_points // 4
         self._walked = 0
 
     def searcher(self, queries: Points, k: int, threads: int) -> _core.Searcher:
@@ -52,13 +54,30 @@ class GraphPlan:
         if k <= table_k:
             return table
         self._walked += len(queries)
-        # The table's time is quadratic in k, and its memory must stay modest or match the result's.
-        is_affordable = k <= 256 and self._n_nodes * k <= max(2**24, 4 * len(queries) * k)
-        if not is_affordable or self._walked < self._n_points / 2:
+        labels = (len(self._graph[0]) - 1) * k
+        is_too_large = labels > max(2**23, 4 * len(queries) * k)
+        if is_too_large or self._walked < self._next_review or len(queries) == 0:
             return self._scan
-        table = self._build_table(k)
-        self._table, self._walked = (k, table), 0
+        self._next_review = 4 * self._walked
+        probes = _sample(queries, min(48, 1 + len(queries) // 16))
+        # The median of three parts, so that one odd node does not stand for all.
+        parts = np.array_split(probes, min(3, len(probes)))
+        paces = sorted(_timed(self._scan, part, k, threads) / len(part) for part in parts)
+        walk_time = paces[len(paces) // 2] * self._walked
+        if walk_time < self._expected_seconds(k, labels):
+            return self._scan
+        try:
+            table = self._build_table(k, walk_time)
+        except _core.OutOfTime:
+            return self._scan
+        self._table, self._walked, self._next_review = (k, table), 0, self._first_review
         return table
+
+    def _expected_seconds(self, k: int, labels: int) -> float:
+        """Roughly. Each label crosses each edge, and with unequal lengths passes through a heap."""
+        lengths = self._graph[2]
+        needs_heap = len(lengths) > 0 and lengths.min() < lengths.max()
+        return 1e-9 * ((len(lengths) * k + labels) * (15 + k / 2) + 400 * labels * bool(needs_heap))
 
 
 @dataclass
@@ -80,9 +99,7 @@ class _Trial:
         glance, fair, long = self.batches
 
         def timed(size: int, queries: Any) -> float:
-            start = perf_counter()
-            searcher.search(queries, min(self.k, n_points), self.threads)
-            return (perf_counter() - start) / size
+            return _timed(searcher, queries, min(self.k, n_points), self.threads) / size
 
         clear = 1e-3  # seconds that the cost of the call itself does not blur
         if rival < math.inf and (pace := timed(*glance)) > 2 * rival + clear / glance[0]:
@@ -167,6 +184,12 @@ class TreePlan:
                 return bool(forecast < scan_time)
             last_pace = tree_pace
         return False
+
+
+def _timed(searcher: _core.Searcher, queries: Any, k: int, threads: int) -> float:
+    start = perf_counter()
+    searcher.search(queries, k, threads)
+    return perf_counter() - start
 
 
 def _sample(points: Points, count: int) -> Points:

@@ -43,7 +43,8 @@ class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     """Multiply dense or sparse rows by a random matrix that keeps squared lengths on average.
 
     The matrix is generated from a seed as it is needed and never stored, so the input may have
-    any number of columns. It is the same for dense and sparse rows, any batch and any threads.
+    any number of columns. It is the same for dense and sparse rows, any batch and any threads,
+    and agrees to rounding between instruction sets.
 
     Parameters
     ----------

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from dbl import _planning
+from dbl import _core, _planning
 from dbl._planning import GraphPlan, TreePlan
 
 POINTS = np.zeros(100_000)
@@ -69,15 +69,33 @@ def test_a_tree_that_turns_slow_is_given_up(monkeypatch):
     assert machine.answer(80_000) is machine.scan
 
 
-def test_the_graph_table_is_built_once_it_pays_and_then_kept():
-    built = []
-    plan = GraphPlan("walk", lambda k: built.append(k) or f"table {k}", n_points=100, n_nodes=1000)
+def graph_plan(monkeypatch, nodes, table_seconds):
+    """A walk takes 0.1 ms."""
+    machine = Machine(monkeypatch, None)
+
+    def build_table(k, seconds):
+        machine.now += min(seconds, table_seconds)
+        if seconds < table_seconds:
+            raise _core.OutOfTime
+        return f"table {k}"
+
+    graph = (np.broadcast_to(0, nodes + 1), np.zeros(0), np.zeros(0))
+    return machine, GraphPlan(machine.scan, build_table, 100, graph)
+
+
+def test_the_graph_table_is_built_once_it_pays_and_then_kept(monkeypatch):
+    machine, plan = graph_plan(monkeypatch, nodes=1000, table_seconds=0.001)
     requests = [(10, 5), (100, 5), (1, 3), (1, 6), (100, 6), (1000, 1000)]
     chosen = [plan.searcher(np.zeros(count), k, 1) for count, k in requests]
-    assert chosen == ["walk", "table 5", "table 5", "walk", "table 6", "walk"]
-    assert built == [5, 6]
+    assert chosen == [machine.scan, "table 5", "table 5", machine.scan, "table 6", machine.scan]
 
 
-def test_no_table_dwarfs_the_result():
-    plan = GraphPlan("walk", None, n_points=100, n_nodes=10**8)
-    assert plan.searcher(np.zeros(1000), 5, 1) == "walk"
+def test_a_table_that_proves_slow_costs_no_more_than_the_walks(monkeypatch):
+    machine, plan = graph_plan(monkeypatch, nodes=1000, table_seconds=1000)
+    assert all(plan.searcher(np.zeros(1000), 5, 1) is machine.scan for _ in range(10))
+    assert machine.now < 10 * 1000 * 1e-4
+
+
+def test_no_table_dwarfs_the_result(monkeypatch):
+    machine, plan = graph_plan(monkeypatch, nodes=10**7, table_seconds=0)
+    assert plan.searcher(np.zeros(10**6), 5, 1) is machine.scan

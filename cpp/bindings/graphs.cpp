@@ -30,7 +30,8 @@ SearcherPointer over_graph(const Array<NodeId>& nodes, const Csr& forward,
 
 void bind_graphs(py::module_& module) {
   module.def("graph_scan", &over_graph<GraphScan>);
-  module.def("graph_table", &over_graph<GraphTable, std::size_t>);
+  py::register_exception<OutOfTime>(module, "OutOfTime");
+  module.def("graph_table", &over_graph<GraphTable, std::size_t, double>);
   module.def("graph_tree", &over_graph<CoverTree<ShortestPath, Nodes>>);
 }
 

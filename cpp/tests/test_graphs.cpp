@@ -92,5 +92,15 @@ TEST_CASE("the table keeps a label that rounding can bring level") {
   CHECK(indices == std::vector<std::int64_t>{1, 0});
 }
 
+TEST_CASE("the table gives up when its time is over") {
+  Random random;
+  const SparseMatrix graph = random_graph(random, 2000, 8000, 1, false);
+  std::vector<NodeId> points(100);
+  std::iota(points.begin(), points.end(), 0);
+  CHECK_THROWS_AS(
+      Index<GraphTable>(ShortestPath(graph.view()), Nodes(points), {}, std::size_t{10}, 0.0),
+      OutOfTime);
+}
+
 }  // namespace
 }  // namespace dbl::tests

@@ -75,6 +75,12 @@ void check_margins(const Matrix<double>& points, double p, simd::Level level) {
     };
     fine.score(encoded.data(), 1, 0, scores.size(), scores.data());
     CHECK(std::all_of(ids.begin(), ids.end(), within_margin));
+    if (p == 2) {
+      const detail::ScoreError of_product = std::exchange(error, fine.error_by_differences(error));
+      fine.score(encoded.data(), 1, 0, scores.size(), scores.data(), true);
+      CHECK(std::all_of(ids.begin(), ids.end(), within_margin));
+      error = of_product;
+    }
     if (coarse.empty()) continue;
     const float unit = coarse.encode(encoded.data(), error, words.data());
     coarse.score(words.data(), &unit, 1, 0, scores.size(), scores.data());
@@ -127,19 +133,21 @@ TEST_CASE("the series keep their stated accuracy") {
   }
 }
 
-TEST_CASE("an outlier moves the scan to float32, where it still filters") {
+TEST_CASE("outliers and distant clusters move the scan to a stage that still filters") {
   Random random;
-  Matrix<float> points(3000, 9, [&] { return random.unit(); });
-  const Matrix<float> queries(50, 9, [&] { return random.unit(); });
-  points.values[0] = 1e9F;
-  const Index<DenseScan<float>> index(Minkowski(2, 9), points.view());
-  std::vector<double> distances(500);
-  std::vector<std::int64_t> indices(500);
-  CHECK(index.search(queries.view(), 10, distances.data(), indices.data()) < 1000);
-  check_exact(Index<DenseScan<float>>(Minkowski(2, 9), points.view()), queries.view(),
-              [&](std::size_t i, std::size_t j) {
-                return naive_minkowski(queries.view()[i], points.view()[j], 2);
-              });
+  for (const auto& [shift, every] : {std::pair(1e9F, 3000), {3e3F, 3}}) {
+    Matrix<float> points(3000, 9, [&] { return random.unit(); });
+    for (std::size_t i = 0; i < 3000; i += every) points.values[9 * i] += shift;
+    const DenseRows<float> queries{points.view()[1].data(), 50, 9};
+    std::vector<double> distances(500);
+    std::vector<std::int64_t> indices(500);
+    using Dense = Index<DenseScan<float>>;
+    CHECK(Dense(Minkowski(2, 9), points.view())
+              .search(queries, 10, distances.data(), indices.data()) < 1000);
+    check_exact(Dense(Minkowski(2, 9), points.view()), queries, [&](std::size_t i, std::size_t j) {
+      return naive_minkowski(queries[i], points.view()[j], 2);
+    });
+  }
 }
 
 TEST_CASE_TEMPLATE("sorting the queries changes no answer", Tree, KdTree<double>,

@@ -61,9 +61,11 @@ class ShortestPath(Metric):
         return build(points, self._forward, self._backward, threads)
 
     def _plan(self, points: Points, threads: int) -> Plan:
-        build_table = partial(_core.graph_table, points, self._forward, self._backward, 1)
         scan = self._build(points, False, threads)
-        return GraphPlan(scan, build_table, len(points), self._n_nodes)
+        return GraphPlan(scan, partial(self._build_table, points), len(points), self._forward)
+
+    def _build_table(self, points: Points, k: int, seconds: float) -> _core.Searcher:
+        return _core.graph_table(points, self._forward, self._backward, 1, k, seconds)
 
 
 def _both_ways(edges: Points) -> CsrArrays:

@@ -1,10 +1,10 @@
 """Where the representatives come from, and how many there are."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from dbl._inputs.columns import require_same_columns
 from dbl._inputs.sequences import read_ids
@@ -76,19 +76,22 @@ def read_parliament(
     return parliament
 
 
-def likely_copies(
-    search: Search, points: Points, nearest: Floats, held: Integers, threads: int
-) -> Integers:
-    """Return the held-out rows to distrust, as a given parliament may have been copied from X.
+def count_copies(
+    search: Search, points: Points, nearest: Floats, held: Integers, units: Integers, threads: int
+) -> int:
+    """Bound the held-out units that a given parliament was copied from, if it came from X.
 
-    ``nearest`` is each row's distance to the parliament. Copies may have been rounded on the way.
+    ``nearest`` is each row's distance to the parliament, and ``units`` its group or its number.
     """
     if isinstance(search.metric, Precomputed):
-        return np.intersect1d(held, search.points)
+        return len(np.intersect1d(units[held], units[search.points]))
     around, _ = search.nearest(points[held[:256]], min(8, len(search)), threads)
     spacing = np.median(np.where(around < np.inf, around, 0).max(axis=1))
-    coincides = nearest <= spacing / 1000
-    suspects: Integers = held[coincides[held]]
-    # Where values repeat, no more than p of the coinciding rows are the copied ones.
-    share = min(1, len(search) / max(1, coincides.sum()))
-    return suspects[: math.ceil(share * len(suspects))]
+    coinciding = np.unique(units[nearest <= spacing / 1000])  # copies may have been rounded
+    suspects = len(np.intersect1d(coinciding, units[held]))
+    if suspects == 0 or len(coinciding) <= len(search):
+        return suspects
+    # Values repeat. At most p units were copied, and the holdout drew among them blindly.
+    counts = np.arange(min(suspects, len(search)) + 1)
+    tails = stats.hypergeom.pmf(counts, len(coinciding), len(search), suspects)[::-1].cumsum()
+    return int(counts[::-1][tails > 1e-6][0])

@@ -23,7 +23,7 @@ from dbl.metrics import Metric, Precomputed
 from dbl.metrics._resolve import resolve_metric
 from dbl.models._election import Membership, elect
 from dbl.models._labels import Labels, read_labels
-from dbl.models._parliament import Parliament, draw_parliament, likely_copies, read_parliament
+from dbl.models._parliament import Parliament, count_copies, draw_parliament, read_parliament
 from dbl.models._split import draw_holdout, read_groups
 
 
@@ -167,15 +167,7 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         votes = (membership.take(voters), labels.rows[voters], weights[voters])
         self.classes_ = labels.classes
         self._labels = csr_arrays(elect(parliament, *votes, loss, threads))
-        self._holdout_losses = None
-        if len(self.holdout_indices_):
-            held = self.holdout_indices_
-            copies = np.empty(0, np.int64)
-            if not isinstance(self.parliament, str):
-                copies = likely_copies(
-                    self._search, points, membership.distances[:, 0], held, threads
-                )
-            self._holdout_losses = self._measure_holdout(membership, labels, group_of_row, copies)
+        self._holdout_losses = self._measure_holdout(points, membership, labels, group_of_row)
 
     def _read_training_points(self, X: Any) -> tuple[Metric, Points]:
         default = "levenshtein" if is_auto(self.metric) and holds_strings(X) else "euclidean"
@@ -207,15 +199,22 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
         return k
 
     def _measure_holdout(
-        self, membership: Membership, labels: Labels, groups: Integers | None, copies: Integers
-    ) -> HoldoutLosses:
+        self, points: Points, membership: Membership, labels: Labels, groups: Integers | None
+    ) -> HoldoutLosses | None:
         rows = self.holdout_indices_
+        if len(rows) == 0:
+            return None
         held, truth = membership.take(rows), labels.rows[rows]
         threads = read_threads(self.n_jobs)
         predictions = _core.assess(
             held, self._labels, len(self.classes_), csr_arrays(truth), threads
         )
         is_given = not isinstance(self.parliament, str)
+        n_copies = 0
+        if is_given:
+            units = np.arange(points.shape[0]) if groups is None else groups
+            nearest = membership.distances[:, 0]
+            n_copies = count_copies(self._search, points, nearest, rows, units, threads)
         unit = "rows" if groups is None else "groups"
         assumptions = (
             f"The {unit} are independent draws from the distribution that new {unit} come from.",
@@ -226,7 +225,7 @@ class KNRClassifier(ClassifierMixin, BaseEstimator):
             Outcomes(truth, *predictions),
             None if groups is None else groups[rows],
             labels.soft,
-            len(copies if groups is None else np.unique(groups[copies])),
+            n_copies,
             assumptions,
         )
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from oracles import assert_exact, assert_same, shortest_paths
+from oracles import assert_exact, assert_same, nearest, shortest_paths
 from scipy import sparse
 
 import dbl
@@ -30,6 +30,8 @@ def test_graphs_match_the_oracle(degree, directed, lengths, random):
         points = random.integers(nodes, size=n_points)
         distances = shortest_paths(queries, points, adjacency, directed)
         assert_exact(points, queries, metric, distances, (1, 4, 150), tree=not directed)
+        table = metric._build_table(points, 4, np.inf)
+        assert_same(table.search(queries, 4, 0), nearest(distances, 4))
 
 
 def test_unreachable_points_are_infinitely_far(algorithm):

@@ -186,4 +186,15 @@ def test_rounded_copies_are_not_counted_either(copied):
 def test_a_parliament_of_all_discrete_values_keeps_most_of_the_holdout(random):
     cells = random.integers(95, size=(1000, 1))
     model = dbl.KNRClassifier(parliament=np.arange(95)[:, None], random_state=0)
-    assert model.fit(cells, cells[:, 0] % 2).certify().n_samples == 90
+    assert (
+        model.fit(cells, cells[:, 0] % 2).certify().n_samples
+        == 100 - stats.hypergeom.isf(1e-6, 1000, 95, 100)
+        > 70
+    )
+
+
+def test_groups_that_all_supplied_a_representative_give_no_certificate():
+    model = dbl.KNRClassifier(parliament=X, random_state=0)
+    model.fit(X.repeat(10, axis=0), y.repeat(10), groups=np.arange(5000) // 20)
+    with pytest.raises(ValueError, match="coincides with a point of the parliament"):
+        model.certify()

@@ -112,6 +112,22 @@ inline void checkpoint() {
   if (detail::Team* team = detail::Team::current()) team->checkpoint();
 }
 
+/// Calls checkpoint() once enough small steps have added up.
+class Pacer {
+ public:
+  /// Returns whether it called it.
+  bool advance(std::size_t steps) {
+    steps_ += steps;
+    if (steps_ < 65536) return false;
+    steps_ = 0;
+    checkpoint();
+    return true;
+  }
+
+ private:
+  std::size_t steps_ = 0;
+};
+
 /// Calls body(scratch, begin, end) for blocks of `grain` items that cover [0, count).
 /// Each thread makes its own scratch, once, with make_scratch().
 template <class MakeScratch, class Body>

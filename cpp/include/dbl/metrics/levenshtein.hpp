@@ -105,7 +105,8 @@ class Levenshtein {
         matches_[codes_(rows[i])] ^= std::uint64_t{1} << i;
     }
 
-    std::size_t in_one_word(Text text) const {
+    std::size_t in_one_word(Text text) {
+      pacer_.advance(text.size());
       detail::EditColumn<std::uint64_t> column;
       const std::size_t last_row = query_.size() - 1;
       std::size_t edits = query_.size();
@@ -141,7 +142,7 @@ class Levenshtein {
 
     /// Turns the steps along the top edge of a strip into those along its bottom edge.
     void sweep(Text strip, Text text, std::int16_t* steps) {
-      if (text.size() > 4096) checkpoint();
+      pacer_.advance(text.size() + strip.size());
       toggle_matches(strip);
       detail::EditColumn<std::uint64_t> column;
       const std::size_t last_row = strip.size() - 1;
@@ -158,6 +159,7 @@ class Levenshtein {
     detail::SymbolCodes codes_;
     std::vector<std::uint64_t> matches_;
     std::vector<std::int16_t> steps_;
+    Pacer pacer_;
   };
 };
 

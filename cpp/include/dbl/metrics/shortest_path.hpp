@@ -70,7 +70,7 @@ class ShortestPath {
         settle();
       const double outward = outward_.distance(point);
       if (outward > reach) return infinity;
-      return stretch_ == 1 ? outward : from_point(point, outward * stretch_);
+      return stretch_ == 1 || outward == 0 ? outward : from_point(point, outward * stretch_);
     }
 
     /// The node that is `rank`-th nearest to the query, up to rounding; -1 once all the nodes

@@ -1,7 +1,8 @@
 // The SIMD searcher for dense rows: quick scores rule points out, float64 measures the rest.
 //
-// Euclidean scores start in 16-bit integers. If those leave too many points, as with outliers or
-// tight clusters, the searcher moves to float32 for good.
+// Euclidean scores come in three stages, each about half as fast as the last and far more precise.
+// When one leaves too many points, as with outliers or distant clusters, the searcher moves on to
+// the next for good.
 #pragma once
 
 #include <algorithm>
@@ -23,6 +24,8 @@ namespace dbl {
 /// Orders below 1/4 or from 16 to infinity measure every point.
 template <class T>
 class DenseScan {
+  enum class Stage : std::uint8_t { integers, floats, differences };
+
  public:
   static constexpr std::size_t block_size = 16 * simd::tile_rows;
 
@@ -33,7 +36,7 @@ class DenseScan {
         ids_(std::move(ids)),
         sketch_(metric.p(), points, ids_, execution, metric.level()),
         coarse_(sketch_, execution),
-        uses_coarse_(!coarse_.empty()) {
+        stage_(coarse_.empty() ? Stage::floats : Stage::integers) {
     // A chunk's panels stay in the L2 cache while a block of queries passes over them.
     while (chunk_ > detail::Sketch::padding && chunk_ * points.columns > 64 * 1024) chunk_ /= 2;
   }
@@ -54,23 +57,21 @@ class DenseScan {
       if (sketch.padded_size() == 0 || 2 * k_ > scan_->ids_.size()) {
         return measure_all(queries, first, results);
       }
-      if (scan_->uses_coarse_.load(std::memory_order_relaxed)) {
-        // What the integers save on the scores pays for this many more exact distances.
-        const std::size_t budget =
-            256 + results.size() * (2 + k_ + k_ / 2 + sketch.padded_size() / 128);
-        encode(queries, first, results.size(), true);
-        if (sweep(queries, first, results, true, budget)) return evaluations_;
-        scan_->uses_coarse_.store(false, std::memory_order_relaxed);
+      // What a faster stage saves on the scores pays for this many exact distances.
+      const std::size_t budget =
+          256 + results.size() * (2 + k_ + k_ / 2 + sketch.padded_size() / 128);
+      const Stage last = sketch.is_euclidean() ? Stage::differences : Stage::floats;
+      for (stage_ = scan_->stage_;;) {
+        encode(queries, first, results.size());
+        if (sweep(queries, first, results, stage_ == last ? SIZE_MAX : budget)) return evaluations_;
+        scan_->stage_ = stage_ = stage_ == Stage::integers ? Stage::floats : Stage::differences;
         for (Nearest& result : results) result.clear();
       }
-      encode(queries, first, results.size(), false);
-      sweep(queries, first, results, false, SIZE_MAX);
-      return evaluations_;
     }
 
    private:
     template <class Queries>
-    void encode(const Queries& queries, std::size_t first, std::size_t count, bool coarse) {
+    void encode(const Queries& queries, std::size_t first, std::size_t count) {
       const std::size_t columns = scan_->sketch_.columns();
       if (shortlists_.size() < count) {
         shortlists_.resize(count, detail::Shortlist(k_));
@@ -81,16 +82,18 @@ class DenseScan {
       for (std::size_t i = 0; i < count; ++i)
         errors[i] = scan_->sketch_.encode(dense(queries[first + i]), &encoded_[i * columns]);
       for (std::size_t i = 0; i < count; ++i) {
-        if (coarse)
+        if (stage_ == Stage::integers)
           units_[i] = scan_->coarse_.encode(&encoded_[i * columns], errors[i],
                                             &words_[i * scan_->coarse_.words()]);
+        if (stage_ == Stage::differences)
+          errors[i] = scan_->sketch_.error_by_differences(errors[i]);
         shortlists_[i].reset(errors[i]);
       }
     }
 
     /// Passes over all the points. Returns false, unfinished, rather than exceed the budget.
     template <class Queries>
-    bool sweep(const Queries& queries, std::size_t first, Span<Nearest> results, bool coarse,
+    bool sweep(const Queries& queries, std::size_t first, Span<Nearest> results,
                std::size_t budget) {
       const detail::Sketch& sketch = scan_->sketch_;
       evaluations_ = 0;
@@ -102,7 +105,7 @@ class DenseScan {
         const bool is_last = point + count == sketch.padded_size();
         for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_rows) {
           const std::size_t rows = std::min(simd::tile_rows, results.size() - tile);
-          score(tile, rows, chunk, coarse);
+          score(tile, rows, chunk);
           simd::run<Sift>(sketch.level(), Span<detail::Shortlist>(&shortlists_[tile], rows), chunk,
                           is_last);
           for (std::size_t i = tile; i < tile + rows; ++i) {
@@ -128,13 +131,14 @@ class DenseScan {
       shortlist.clear_entries();
     }
 
-    void score(std::size_t tile, std::size_t rows, const detail::Chunk& chunk, bool coarse) {
-      if (coarse) {
+    void score(std::size_t tile, std::size_t rows, const detail::Chunk& chunk) {
+      if (stage_ == Stage::integers) {
         const std::int32_t* const words = &words_[tile * scan_->coarse_.words()];
         scan_->coarse_.score(words, &units_[tile], rows, chunk.first, chunk.size, scores_.data());
       } else {
         const float* const encoded = &encoded_[tile * scan_->sketch_.columns()];
-        scan_->sketch_.score(encoded, rows, chunk.first, chunk.size, scores_.data());
+        scan_->sketch_.score(encoded, rows, chunk.first, chunk.size, scores_.data(),
+                             stage_ == Stage::differences);
       }
     }
 
@@ -186,6 +190,7 @@ class DenseScan {
 
     const DenseScan* scan_;
     std::size_t k_;
+    Stage stage_ = Stage::floats;
     Minkowski::Query query_;
     detail::Finalists<T> finalists_;
     simd::Buffer<float> encoded_;
@@ -204,7 +209,7 @@ class DenseScan {
   std::vector<PointId> ids_;
   detail::Sketch sketch_;
   detail::CoarseSketch coarse_;
-  mutable std::atomic<bool> uses_coarse_;
+  mutable std::atomic<Stage> stage_;
   std::size_t chunk_ = detail::Chunk::max_size;
 };
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <deque>
 #include <functional>
@@ -18,19 +19,24 @@
 
 namespace dbl {
 
-/// Holds nodes x k labels, and answers any k up to that one. The build is serial.
+struct OutOfTime : std::runtime_error {
+  OutOfTime() : std::runtime_error("the table was not finished in time") {}
+};
+
+/// Holds nodes x k labels, and answers any k up to that one. The build is serial. Inexact lengths
+/// over a vast range make nodes keep many more labels, so it can be given `seconds` to finish in.
 class GraphTable {
  public:
   static constexpr std::size_t block_size = 256;
 
   GraphTable(const ShortestPath& metric, const Nodes& points, const std::vector<PointId>& ids,
-             const Execution& execution, std::size_t k)
+             const Execution& execution, std::size_t k, double seconds = infinity)
       : k_(k), slack_(metric.slack()), labels_(metric.backward().size()) {
     if (k == 0) throw std::invalid_argument("k must be positive");
     parallel_for(execution.serial(), 1, 1, [&](std::size_t /*task*/) {
       Queue queue;
       for (const PointId id : ids) arrive({{0, id}, points[id]}, queue);
-      spread(metric.backward(), queue);
+      spread(metric.backward(), queue, seconds);
     });
   }
 
@@ -93,13 +99,19 @@ class GraphTable {
     std::priority_queue<Arrival, std::vector<Arrival>, std::greater<>> others_;
   };
 
-  void spread(const Graph& graph, Queue& queue) {
-    for (std::size_t step = 0; !queue.empty(); ++step) {
-      if (step % 256 == 0) checkpoint();
+  void spread(const Graph& graph, Queue& queue, double seconds) {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = Clock::now();
+    Pacer pacer;
+    while (!queue.empty()) {
       const auto [label, node] = queue.pop();
       const std::vector<Neighbor>& own = labels_[static_cast<std::size_t>(node)];
       if (!std::binary_search(own.begin(), own.end(), label)) continue;  // dropped since
       const SparseRow edges = graph[static_cast<std::size_t>(node)];
+      if (pacer.advance((edges.size() + 1) * own.size()) &&
+          std::chrono::duration<double>(Clock::now() - start).count() > seconds) {
+        throw OutOfTime();
+      }
       for (std::size_t i = 0; i < edges.size(); ++i) {
         arrive({{label.distance + edges.values[i], label.id}, edges.columns[i]}, queue);
       }

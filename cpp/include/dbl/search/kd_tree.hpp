@@ -33,8 +33,9 @@ class KdTree {
     while (leaves_ * leaf_size < ids_.size()) leaves_ *= 2;
     splits_.resize(leaves_);
     boxes_.resize(4 * leaves_ * columns_);
-    for (std::size_t i = 0; i < ids_.size(); ++i)
+    parallel_for(execution, ids_.size(), 4096, [&](std::size_t i) {
       std::copy_n(points[ids_[i]].data(), columns_, &values_[i * columns_]);
+    });
     for (std::size_t level = 1; level <= leaves_; level *= 2) {
       parallel_blocks(
           execution, level, 1 + level / 64, [] { return Scratch(); },
@@ -172,6 +173,7 @@ class KdTree {
     scratch.keys.resize(end - begin);
     for (std::size_t i = begin; i < end; ++i)
       scratch.keys[i - begin] = {values_[i * columns_ + column], i - begin};
+    if (end - begin > 65536) checkpoint();
     std::nth_element(scratch.keys.data(), &scratch.keys[middle],
                      scratch.keys.data() + scratch.keys.size(),
                      [](const auto& a, const auto& b) { return a.first < b.first; });
@@ -179,6 +181,7 @@ class KdTree {
     scratch.ids.assign(&ids_[begin], ids_.data() + end);
     scratch.values.assign(&values_[begin * columns_], values_.data() + end * columns_);
     for (std::size_t i = begin; i < end; ++i) {
+      if (i % 65536 == 0) checkpoint();
       const std::size_t from = scratch.keys[i - begin].second;
       ids_[i] = scratch.ids[from];
       for (std::size_t j = 0; j < columns_; ++j)
@@ -192,6 +195,7 @@ class KdTree {
     T* const high = low + columns_;
     std::size_t widest = 0;
     for (std::size_t j = 0; j < columns_; ++j) {
+      if (end - begin > 65536) checkpoint();
       T least = values_[begin * columns_ + j];
       T greatest = least;
       for (std::size_t i = begin + 1; i < end; ++i) {

@@ -10,6 +10,7 @@
 //   |a|. other p      The score is D^p, by series that are off by less than h = 2^-12 of each term.
 //     p > 1      Conversion moves D by at most u D + e, with e = 2 u |a|. By convexity,
 //                (D + e)^p <= (1 + h)^(p - 1) D^p + (1 + 1/h)^(p - 1) e^p.
+//                With p = 2 this also covers squared differences, which cancel far less.
 //     p < 1      The power is subadditive, so conversion moves D^p by at most u^p (D^p + 2 |a|^p),
 //                and |a|^p <= d^(1 - p) |a|_1^p.
 //
@@ -53,19 +54,31 @@ inline bool has_score_error(double p, std::size_t columns) {
          columns <= std::size_t{1} << 19;
 }
 
+inline constexpr double float_unit = 0x1p-24;
+inline constexpr double series_error = 0x1p-12;
+inline constexpr double higher_orders = 1.125;
+
+inline double sum_error(std::size_t columns) {
+  return higher_orders * static_cast<double>(columns + 5) * float_unit;
+}
+
+/// For a sum of powers p > 1 of differences. `length` is at least the query's norm of that order.
+inline ScoreError power_sum_error(double p, std::size_t columns, double length) {
+  const double moved = series_error * std::pow(2 * float_unit * length / series_error, p);
+  return {0, sum_error(columns) + higher_orders * p * series_error,
+          higher_orders * moved + static_cast<double>(columns) * 0x1p-90};
+}
+
 /// `size` is the sum of the query's squares if p = 2, and of its absolute values otherwise.
 inline ScoreError score_error(double p, std::size_t columns, double size) {
-  constexpr double u = 0x1p-24;
-  constexpr double h = 0x1p-12;
-  constexpr double spare = 1.125;
-  const auto d = static_cast<double>(columns);
-  const double growth = spare * (d + 5) * u;
+  const double growth = sum_error(columns);
   if (p == 2) return {size, 3 * growth, 5 * growth * size + 0x1p-100};
-  if (is_plain_order(p)) return {0, growth, spare * 2 * u * size + 0x1p-100};
-  if (p > 1)
-    return {0, growth + spare * p * h, spare * h * std::pow(2 * u * size / h, p) + d * 0x1p-90};
-  const double moved = 2 * d * std::pow(u * size / d, p) + d * std::exp2(-90 * p);
-  return {0, growth + spare * (h + std::pow(u, p)), spare * moved};
+  if (is_plain_order(p)) return {0, growth, higher_orders * 2 * float_unit * size + 0x1p-100};
+  if (p > 1) return power_sum_error(p, columns, size);
+  const auto d = static_cast<double>(columns);
+  const double moved = 2 * d * std::pow(float_unit * size / d, p) + d * std::exp2(-90 * p);
+  return {0, growth + higher_orders * (series_error + std::pow(float_unit, p)),
+          higher_orders * moved};
 }
 
 }  // namespace dbl::detail

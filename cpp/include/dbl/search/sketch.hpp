@@ -36,6 +36,21 @@ struct AbsoluteMax : simd::MatrixSums<float> {
   }
 };
 
+/// Reads what the Euclidean product reads: queries times -2, and biases that mark the padding.
+struct SquareSum : simd::MatrixSums<float> {
+  template <class V>
+  DBL_KERNEL void start(V& sum, std::size_t row, std::size_t first) const {
+    MatrixSums::start(sum, row, first);
+    sum = sum <= std::numeric_limits<float>::max() ? V{} : sum;
+  }
+
+  template <class Isa, class V>
+  DBL_KERNEL static void add(V& sum, float query, const V& points) {
+    const V difference = points + query / 2;
+    sum += difference * difference;
+  }
+};
+
 struct PowerSum : simd::MatrixSums<float> {
   float p;
 
@@ -99,11 +114,18 @@ class Sketch {
     return {0, 0, infinity};
   }
 
+  /// The error of a Euclidean query's scores if they are taken `by_differences`.
+  ScoreError error_by_differences(const ScoreError& error) const {
+    return error.absolute < infinity ? power_sum_error(2, columns_, std::sqrt(error.offset))
+                                     : error;
+  }
+
   /// Scores encoded queries against `count` points from `first`, both multiples of `padding`.
   void score(const float* queries, std::size_t query_count, std::size_t first, std::size_t count,
-             float* scores) const {
+             float* scores, bool by_differences = false) const {
     const simd::TileJob<float> job{queries, query_count, columns_, panel(first), count, columns_};
     const simd::MatrixSums<float> sums{&biases_[first], 0, scores, count};
+    if (by_differences) return simd::run<simd::Tiles>(level_, job, SquareSum{sums});
     if (p_ == 2) return simd::run<simd::Tiles>(level_, job, simd::Products<float>{sums});
     if (p_ == 1) return simd::run<simd::Tiles>(level_, job, AbsoluteSum{sums});
     if (p_ == infinity) return simd::run<simd::Tiles>(level_, job, AbsoluteMax{sums});

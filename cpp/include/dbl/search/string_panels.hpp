@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -15,23 +17,17 @@ namespace dbl::detail {
 /// that, the rare symbols share codes, and a distance between codes is a lower bound.
 class Alphabet {
  public:
-  explicit Alphabet(const Strings& strings) {
-    const auto begin = static_cast<std::size_t>(strings.offsets[0]);
-    const Text all(strings.symbols + begin,
-                   static_cast<std::size_t>(strings.offsets[strings.size()]) - begin);
-    slots_.assign(all);
-    std::vector<std::size_t> counts(slots_.count());
-    for (const std::uint32_t symbol : all) ++counts[slots_(symbol)];
-    std::vector<std::pair<std::size_t, std::size_t>> by_count;
-    for (std::size_t slot = 0; slot < counts.size(); ++slot) {
-      if (counts[slot] > 0) by_count.emplace_back(counts[slot], slot);
-    }
+  Alphabet(const Strings& strings, const Execution& execution) {
+    std::vector<std::pair<std::size_t, std::uint32_t>> by_count = count_symbols(strings, execution);
+    std::vector<std::uint32_t> symbols(by_count.size());
+    for (std::size_t i = 0; i < symbols.size(); ++i) symbols[i] = by_count[i].second;
+    slots_.assign(symbols);
     std::sort(by_count.rbegin(), by_count.rend());
     size_ = std::min<std::size_t>(by_count.size() + 1, 256);
     first_shared_ = by_count.size() < 256 ? 256 : 128;
-    codes_.assign(counts.size(), 0);  // code 0 matches nothing
+    codes_.assign(slots_.count(), 0);  // code 0 matches nothing
     for (std::size_t code = 1; code <= by_count.size(); ++code) {
-      codes_[by_count[code - 1].second] =
+      codes_[slots_(by_count[code - 1].second)] =
           static_cast<std::uint8_t>(code < 256 ? code : 128 + code % 128);
     }
   }
@@ -41,6 +37,24 @@ class Alphabet {
   bool is_shared(std::uint8_t code) const { return code >= first_shared_; }
 
  private:
+  static std::vector<std::pair<std::size_t, std::uint32_t>> count_symbols(
+      const Strings& strings, const Execution& execution) {
+    std::array<std::size_t, 256> narrow{};
+    std::unordered_map<std::uint32_t, std::size_t> wide;
+    const std::uint32_t* const symbols = strings.symbols + strings.offsets[0];
+    const auto total =
+        static_cast<std::size_t>(strings.offsets[strings.size()] - strings.offsets[0]);
+    parallel_for(execution.serial(), total, 65536, [&](std::size_t i) {
+      ++(symbols[i] < narrow.size() ? narrow[symbols[i]] : wide[symbols[i]]);
+    });
+    std::vector<std::pair<std::size_t, std::uint32_t>> counts;
+    for (std::uint32_t symbol = 0; symbol < narrow.size(); ++symbol) {
+      if (narrow[symbol] > 0) counts.emplace_back(narrow[symbol], symbol);
+    }
+    for (const auto& [symbol, count] : wide) counts.emplace_back(count, symbol);
+    return counts;
+  }
+
   SymbolCodes slots_;
   std::vector<std::uint8_t> codes_;
   std::size_t size_ = 0;

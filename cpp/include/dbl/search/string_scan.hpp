@@ -24,7 +24,7 @@ class StringScan {
       : metric_(metric),
         points_(points),
         ids_(std::move(ids)),
-        alphabet_(points),
+        alphabet_(points, execution),
         level_(level),
         row_bytes_(simd::edit_vectors * simd::vector_bytes(level)) {
     std::sort(ids_.begin(), ids_.end(), [&](PointId a, PointId b) {
@@ -94,11 +94,7 @@ class StringScan {
 
     void visit(const detail::StringPanel& panel, Nearest& result) {
       evaluations_ += panel.ids.size();
-      work_ += (text_.size() + 1) * (panel.words + 1);
-      if (work_ > 65536) {
-        work_ = 0;
-        checkpoint();
-      }
+      pacer_.advance((text_.size() + 1) * (panel.words + 1));
       if (panel.words == 0 || text_.size() > longest_text) {
         offer_all(scalar_query(), scan_->points_, panel.ids, result);
         return;
@@ -154,7 +150,7 @@ class StringScan {
     simd::Buffer<std::uint8_t> columns_;
     std::array<float, most_lanes> distances_{};
     std::size_t evaluations_ = 0;
-    std::size_t work_ = 0;  // since the last checkpoint
+    Pacer pacer_;
   };
 
  private:

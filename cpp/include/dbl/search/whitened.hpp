@@ -162,7 +162,7 @@ class Whitened {
             blurs[i] = whiten(points_[ids[i]], offset, &images_[ids[i] * metric_.rank()]);
           }
         });
-    const double limit = 256 * median(blurs);
+    const double limit = 4096 * median(blurs);
     std::vector<PointId> ordinary;
     for (std::size_t i = 0; i < ids.size(); ++i) {
       if (blurs[i] > limit) {
