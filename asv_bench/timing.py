@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-ROUNDS = 5
+ROUNDS = 11
 PATIENCE = 4.0
 """A job that has used this many seconds is not run again."""
 

@@ -121,6 +121,8 @@ class TreePlan:
     TRIAL_SHARE = 0.1
     LEAST_SECONDS = 0.015
     """A shorter scan repays neither a tree nor the trials."""
+    LEAST_PACE = 4e-7
+    """No tree answers a query in fewer seconds, on one thread."""
 
     def __init__(
         self,
@@ -162,7 +164,10 @@ class TreePlan:
     def _is_promising(self, trial: _Trial, scan_pace: float, n_queries: int) -> bool:
         """Would a tree on all the points repay its build over this many queries?"""
         scan_time = scan_pace * n_queries
-        if scan_time < self.LEAST_SECONDS:
+        if (
+            scan_time < self.LEAST_SECONDS
+            or scan_pace * _core.thread_count(trial.threads) < self.LEAST_PACE
+        ):
             return False
         deadline = perf_counter() + self.TRIAL_SHARE * scan_time
         n_points = self._points.shape[0]

@@ -51,6 +51,7 @@ class Shortlist {
   /// Lowers the cutoff for a chunk. Call collect() next, if this returns true.
   template <class Isa>
   DBL_KERNEL bool survey(const Chunk& chunk, bool is_last) {
+    if (k_ == 1) return survey_for_one<Isa>(chunk);
     std::size_t arrivals = 0;
     for (std::size_t at = 0; at < std::min(minima_.size(), chunk.size); at += Chunk::run) {
       arrivals += update_groups<Isa>(chunk, at);
@@ -110,6 +111,27 @@ class Shortlist {
 
   DBL_KERNEL static std::size_t bits_in(std::uint64_t mask) {
     return static_cast<std::size_t>(__builtin_popcountll(mask));
+  }
+
+  /// One neighbour needs no groups: the least score sets the cutoff.
+  template <class Isa>
+  DBL_KERNEL bool survey_for_one(const Chunk chunk) {
+    using Floats = simd::Vector<float, Isa>;
+    constexpr std::size_t lanes = simd::lanes<float, Isa>;
+    Floats lows = Floats{} + no_cutoff;
+    for (std::size_t run = 0; run < chunk.size / Chunk::run; ++run) {
+      std::array<Floats, Chunk::run / lanes> scores;
+      DBL_UNROLL
+      for (std::size_t v = 0; v < scores.size(); ++v) {
+        simd::load(scores[v], chunk.scores + run * Chunk::run + v * lanes);
+        if (v > 0) simd::Least::fold(scores[0], scores[v]);
+      }
+      simd::store(chunk.run_minima + run * lanes, scores[0]);
+      simd::Least::fold(lows, scores[0]);
+    }
+    const float low = simd::reduce<simd::Least>(lows);
+    limit(error_.highest_key(low));
+    return low <= cutoff_;
   }
 
   /// Folds in the runs at `at`, `at` + groups and so on, which share their groups. Returns the
@@ -176,7 +198,7 @@ class Shortlist {
       simd::Greatest::fold(highs, minima);
     }
     float low = simd::reduce<simd::Least>(lows);
-    if (k_ == 1) return limit(error_.highest_key(low));
+
     float high = simd::reduce<simd::Greatest>(highs);
     if (groups_within<Isa>(high) < k_) return;
     for (int step = 0; step < 16; ++step) {
