@@ -94,7 +94,7 @@ SCALED: dict[str, Callable[[int], Callable[[], Any]]] = {
     "Levenshtein, 2,000 x 20,000: points": lambda scale: partial(
         search, *place_names(2000 * scale, 20_000)
     ),
-    "Projection, CSR, 20,000 x 1,000,000: columns": wide_projection,
+    "Projection, CSR, 20,000 x 1,000,000: columns and entries": wide_projection,
 }
 
 
