@@ -32,7 +32,7 @@ class HoldoutLosses:
     """What a certificate needs of the held-out rows. A unit is a row, or a group of rows."""
 
     n_units: int
-    n_distrusted: int
+    n_uncounted: int
     totals: dict[str, float]
     probabilities: Floats
     """The distinct probabilities given to true classes; the log loss depends on its floor."""
@@ -47,12 +47,12 @@ class HoldoutLosses:
         outcomes: Outcomes,
         groups: Integers | None,
         soft: bool,
-        n_distrusted: int,
+        n_uncounted: int,
         assumptions: tuple[str, ...],
     ) -> Self:
         """Sum the losses.
 
-        ``n_distrusted`` units may have influenced the model. Their losses stay in the totals but
+        ``n_uncounted`` units may have influenced the model. Their losses stay in the totals but
         they are not counted. That can only raise a bound above the one from the other units
         alone, whichever those are.
         """
@@ -72,8 +72,8 @@ class HoldoutLosses:
         }
         distinct, of_entry = np.unique(chances, return_inverse=True)
         return cls(
-            n_units=len(sizes) - n_distrusted,
-            n_distrusted=n_distrusted,
+            n_units=len(sizes) - n_uncounted,
+            n_uncounted=n_uncounted,
             totals=totals,
             probabilities=distinct,
             masses=np.bincount(of_entry, masses).astype(np.float64),
@@ -102,7 +102,7 @@ class HoldoutLosses:
             total = abs(float(self.masses @ np.log(np.maximum(self.probabilities, floor))))
             worst = -math.log(floor)
         mean = min(total / self.n_units, worst)
-        empirical = min(total / (self.n_units + self.n_distrusted), worst)
+        empirical = min(total / (self.n_units + self.n_uncounted), worst)
         if loss == "zero_one" and self.is_binomial:
             bound = clopper_pearson(min(round(total), self.n_units), self.n_units, delta)
         else:
@@ -117,5 +117,5 @@ class HoldoutLosses:
             self.assumptions,
             self.unit,
             floor,
-            self.n_distrusted,
+            self.n_uncounted,
         )

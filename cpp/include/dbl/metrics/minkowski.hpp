@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <type_traits>
-#include <vector>
 
 #include "dbl/metrics/norm.hpp"
 #include "dbl/simd/norm_kernel.hpp"
@@ -96,11 +95,7 @@ class Minkowski {
       }
     }
     for (std::size_t i = 0; i < pairs.size(); ++i) {
-      const double* const query = pairs.query(i);
-      const auto* const point = pairs.point(i);
-      double sum = 0;
-      for (std::size_t j = 0; j < columns_; ++j) sum = norm.add(sum, query[j] - point[j]);
-      out[i] = sum;
+      out[i] = detail::dense_sum(norm, pairs.query(i), pairs.point(i), columns_);
     }
   }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <stdexcept>
 #include <type_traits>
@@ -64,6 +65,14 @@ double sum_of_terms(const Norm& norm, const A& a, const B& b, double unit = 1) {
   for_each_difference(a, b, [&](std::int64_t /*column*/, double difference) {
     sum = norm.add(sum, unit == 1 ? difference : difference / unit);
   });
+  return sum;
+}
+
+/// The same sum for two dense rows, without the merge.
+template <class Norm, class T>
+inline double dense_sum(const Norm& norm, const double* a, const T* b, std::size_t columns) {
+  double sum = 0;
+  for (std::size_t j = 0; j < columns; ++j) sum = norm.add(sum, a[j] - b[j]);
   return sum;
 }
 

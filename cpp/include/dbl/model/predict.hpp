@@ -62,9 +62,8 @@ class Predictor {
   }
 
   static double probability_in(const SparseRow& row, std::int64_t label) {
-    const std::int64_t* const end = row.columns + row.size();
-    const std::int64_t* const place = std::lower_bound(row.columns, end, label);
-    return place != end && *place == label ? row.values[place - row.columns] : 0;
+    const std::size_t place = detail::find_column(row, label);
+    return place < row.size() ? row.values[place] : 0;
   }
 
   template <class Score>

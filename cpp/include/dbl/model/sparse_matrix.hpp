@@ -66,12 +66,16 @@ class RowSum {
   std::vector<std::int64_t> columns_;
 };
 
-/// The place of a column among a matrix's entries, or the end of the row if it has none there.
+/// The place of a column in a row, or the row's size if it has no entry there.
+inline std::size_t find_column(const SparseRow& row, std::int64_t column) {
+  const std::int64_t* const end = row.columns + row.size();
+  const std::int64_t* const place = std::lower_bound(row.columns, end, column);
+  return static_cast<std::size_t>((place != end && *place == column ? place : end) - row.columns);
+}
+
+/// The same place, among all the entries of a matrix.
 inline std::size_t find_entry(const SparseMatrix& matrix, std::size_t row, std::int64_t column) {
-  const std::int64_t* const columns = matrix.columns.data();
-  const std::int64_t* const end = columns + matrix.end(row);
-  const std::int64_t* const place = std::lower_bound(columns + matrix.begin(row), end, column);
-  return static_cast<std::size_t>((place != end && *place == column ? place : end) - columns);
+  return matrix.begin(row) + find_column(matrix.view()[row], column);
 }
 
 /// Rows come out in ascending order within each column.

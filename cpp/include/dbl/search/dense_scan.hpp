@@ -21,7 +21,7 @@
 namespace dbl {
 
 /// Holds a float32 copy of the points, and for p = 2 a 16-bit one.
-/// Orders below 1/4 or from 16 to infinity measure every point.
+/// Orders below 1/4, and finite ones above 16, measure every point.
 template <class T>
 class DenseScan {
   enum class Stage : std::uint8_t { integers, floats, differences };

@@ -126,8 +126,7 @@ class KdTree {
       std::array<Neighbor, leaf_size> within;
       std::size_t found = 0;
       for (std::size_t i = 0; i < count; ++i) {
-        double sum = 0;
-        for (std::size_t j = 0; j < query.size(); ++j) sum = norm.add(sum, query[j] - rows[i][j]);
+        const double sum = detail::dense_sum(norm, query.data(), rows[i].data(), query.size());
         const double distance = detail::distance_from_sum(norm, sum, query, rows[i]);
         within[found] = {distance, tree_->ids_[begin + i]};
         found += static_cast<std::size_t>(distance <= result.bound());

@@ -6,8 +6,9 @@
 //
 //   p = 2        The score is |b|^2 - 2 a.b, off by at most (d + 5) u (|b|^2 + 2 |a| |b|), which is
 //                at most (d + 5) u (3 D^2 + 5 |a|^2).
-//   p = 1, inf   The score is D, off by at most u (|a| + |b|) + (d + 1) u D <= (d + 2) u D + 2 u
-//   |a|. other p      The score is D^p, by series that are off by less than h = 2^-12 of each term.
+//   p = 1, inf   The score is D, off by at most u (|a| + |b|) + (d + 1) u D, which is at most
+//                (d + 2) u D + 2 u |a|.
+//   other p      The score is D^p, by series that are off by less than h = 2^-12 of each term.
 //     p > 1      Conversion moves D by at most u D + e, with e = 2 u |a|. By convexity,
 //                (D + e)^p <= (1 + h)^(p - 1) D^p + (1 + 1/h)^(p - 1) e^p.
 //                With p = 2 this also covers squared differences, which cancel far less.

@@ -11,6 +11,7 @@
 
 #include "dbl/metrics/minkowski.hpp"
 #include "dbl/parallel.hpp"
+#include "dbl/search/median.hpp"
 #include "dbl/search/score_error.hpp"
 #include "dbl/simd/math.hpp"
 #include "dbl/simd/shuffle.hpp"
@@ -177,9 +178,7 @@ class Sketch {
       for (std::size_t i = 0; i < sample.size(); ++i) {
         sample[i] = points[ids[i * ids.size() / sample.size()]][j];
       }
-      double* const middle = &sample[sample.size() / 2];
-      std::nth_element(sample.data(), middle, sample.data() + sample.size());
-      center[j] = *middle;
+      center[j] = median(sample);
     }
     return center;
   }

@@ -15,6 +15,7 @@
 #include "dbl/metrics/mahalanobis.hpp"
 #include "dbl/metrics/minkowski.hpp"
 #include "dbl/parallel.hpp"
+#include "dbl/search/median.hpp"
 #include "dbl/search/nearest.hpp"
 
 namespace dbl {
@@ -130,12 +131,6 @@ class Whitened {
 
   DenseRows<double> images() const { return {images_.data(), points_.size(), metric_.rank()}; }
 
-  static double median(std::vector<double> values) {
-    double* const middle = &values[values.size() / 2];
-    std::nth_element(values.data(), middle, values.data() + values.size());
-    return *middle;
-  }
-
   /// The most central of a few points. The blur grows with the distance from the origin.
   void choose_origin(const std::vector<PointId>& ids) {
     std::vector<double> blurs(std::min<std::size_t>(ids.size(), 7));
@@ -146,7 +141,7 @@ class Whitened {
       origin_ = sample(i);
       for (std::size_t j = 0; j < blurs.size(); ++j)
         blurs[j] = whiten(points_[sample(j)], offset, images_.data());
-      best = std::min(best, Neighbor{median(blurs), origin_});
+      best = std::min(best, Neighbor{detail::median(blurs), origin_});
     }
     origin_ = best.id;
   }
@@ -162,7 +157,7 @@ class Whitened {
             blurs[i] = whiten(points_[ids[i]], offset, &images_[ids[i] * metric_.rank()]);
           }
         });
-    const double limit = 4096 * median(blurs);
+    const double limit = 4096 * detail::median(blurs);
     std::vector<PointId> ordinary;
     for (std::size_t i = 0; i < ids.size(); ++i) {
       if (blurs[i] > limit) {
