@@ -2,8 +2,9 @@
 //
 // A searcher holds the structure that finds neighbours. It has these members:
 //
-//   Searcher(metric, points, std::vector<PointId> ids, const Execution&, ...);  // indexes
-//   points[ids] static constexpr std::size_t block_size;     // the most queries in one call below
+//   // Indexes points[ids].
+//   Searcher(metric, points, std::vector<PointId> ids, const Execution&, ...);
+//   static constexpr std::size_t block_size;     // the most queries in one call below
 //
 //   class Worker {                               // one per thread
 //     Worker(const Searcher&, std::size_t k);
