@@ -8,7 +8,7 @@ CPP_FILES := $(shell find cpp -name '*.?pp')
 INSTALLED := .venv/installed
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
-.PHONY: demo test lint lint-cpp test-cpp test-package bench compare accuracy coverage margins format
+.PHONY: demo test lint lint-cpp test-cpp test-package bench compare accuracy dimensions coverage margins format
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
@@ -48,6 +48,9 @@ compare: $(INSTALLED) .venv/peers
 
 accuracy: $(INSTALLED) .venv/peers
 	$(BIN)/python asv_bench/accuracy.py
+
+dimensions: $(INSTALLED)
+	$(BIN)/python asv_bench/dimensions.py
 
 coverage: $(INSTALLED)
 	$(BIN)/python tests/coverage_study.py

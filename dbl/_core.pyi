@@ -12,7 +12,7 @@ _Rows: TypeAlias = NDArray[np.floating[Any]] | _Csr
 _Strings: TypeAlias = tuple[_Integers, NDArray[np.uint32]]
 _Singles: TypeAlias = NDArray[np.float32]
 _Members: TypeAlias = tuple[_Floats, _Integers, Weights, float]
-_ClassLabels: TypeAlias = tuple[_Csr, int, bool]
+_ClassLabels: TypeAlias = tuple[_Csr, int, bool, _Floats]
 _Features: TypeAlias = tuple[_Rows, _Integers, int, _Floats, _Floats]
 _Space: TypeAlias = tuple[_Features, _Singles, _Singles, _Singles, _Singles]
 
@@ -172,7 +172,7 @@ def elect_targets(
     /,
 ) -> _Floats: ...
 def predict_targets(
-    members: _Members, labels: tuple[_Floats, _Floats, _Floats], threads: int, /
+    members: _Members, labels: tuple[_Floats, _Floats, _Floats, _Floats], threads: int, /
 ) -> _Floats: ...
 def scale_sparse(
     rows: _Rows,
@@ -186,6 +186,15 @@ def scale_sparse(
 def embed(
     features: _Features, examples: _Integers, factor: _Singles | None, rank: int, threads: int, /
 ) -> _Singles: ...
+def factor_step(
+    shares: _Csr,
+    counts: _Csr,
+    memberships: _Floats,
+    groups: _Floats,
+    per_representative: float,
+    per_class: float,
+    /,
+) -> float: ...
 def shares(members: _Members, /) -> _Csr: ...
 def least_signed_votes(
     voters: _Csr, labels: _Csr, classes: int, signs: NDArray[np.uint64], threads: int, /

@@ -2,6 +2,7 @@
 
 #include "dbl/bounds/signed_votes.hpp"
 #include "dbl/model/election.hpp"
+#include "dbl/model/factors.hpp"
 #include "dbl/model/predict.hpp"
 #include "dbl/model/regression.hpp"
 #include "members.hpp"
@@ -9,11 +10,13 @@
 namespace dbl::bindings {
 namespace {
 
-/// The rows, the number of classes, and whether the rows hold scores.
-using LabelArrays = std::tuple<Csr, std::size_t, bool>;
+/// The rows, the number of classes, whether the rows hold scores, and the groups.
+using LabelArrays = std::tuple<Csr, std::size_t, bool, Array<double>>;
 
 LabelMatrix labels_view(const LabelArrays& labels) {
-  return {view(std::get<0>(labels)), std::get<1>(labels), std::get<2>(labels)};
+  const auto& [rows, classes, holds_scores, groups] = labels;
+  require(groups.size() == 0 || view(groups).columns == classes, "the groups do not fit");
+  return {view(rows), classes, holds_scores, view(groups)};
 }
 
 py::tuple run_election(const Members& members, std::size_t representatives, const Csr& labels,
@@ -87,20 +90,35 @@ Array<double> run_target_election(const Members& members, std::size_t representa
   return result;
 }
 
-/// The rows, and the lowest and the highest value of each output.
-using TargetArrays = std::tuple<Array<double>, Array<double>, Array<double>>;
+/// The rows, the lowest and the highest value of each output, and the basis.
+using TargetArrays = std::tuple<Array<double>, Array<double>, Array<double>, Array<double>>;
 
 Array<double> regress(const Members& members, const TargetArrays& labels, std::size_t threads) {
   const Membership membership = membership_view(members);
-  const TargetLabels model{view(std::get<0>(labels)), vector_view(std::get<1>(labels)),
-                           vector_view(std::get<2>(labels))};
-  require(model.lowest.size() == model.rows.columns && model.highest.size() == model.rows.columns,
-          "the range does not fit the labels");
-  Array<double> result({membership.rows, model.rows.columns});
+  const auto& [rows, lowest, highest, basis] = labels;
+  const TargetLabels model{view(rows), vector_view(lowest), vector_view(highest), view(basis)};
+  const std::size_t rest = model.rows.columns - model.basis.size();
+  require(model.highest.size() == model.outputs() && (rest == 0 || rest == model.outputs()) &&
+              (basis.size() == 0 || model.basis.columns == model.outputs()),
+          "the parts of the labels do not fit together");
+  Array<double> result({membership.rows, model.outputs()});
   double* const out = result.mutable_data();
   released(threads,
            [&](const Execution& execution) { predict_targets(membership, model, out, execution); });
   return result;
+}
+
+double factor_step(const Csr& shares, const Csr& counts, const py::object& memberships,
+                   const py::object& groups, double per_representative, double per_class) {
+  Array<double> left = exactly<double>(memberships);
+  Array<double> right = exactly<double>(groups);
+  require(view(left).columns == view(right).columns && view(shares).size() == view(counts).size(),
+          "the factors or the rows do not fit together");
+  const Factors factors{view(left).columns,
+                        {left.mutable_data(), static_cast<std::size_t>(left.size())},
+                        {right.mutable_data(), static_cast<std::size_t>(right.size())}};
+  FactorFit fit(view(shares), view(counts), factors, {per_representative, per_class});
+  return released(1, [&](const Execution& execution) { return fit.step(execution); });
 }
 
 Csr share_matrix(const Members& members) {
@@ -144,6 +162,7 @@ void bind_model(py::module_& module) {
   module.def("assess", &assess_rows);
   module.def("elect_targets", &run_target_election);
   module.def("predict_targets", &regress);
+  module.def("factor_step", &factor_step);
   module.def("shares", &share_matrix);
   module.def("least_signed_votes", &least_votes);
 }

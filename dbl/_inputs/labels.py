@@ -14,7 +14,7 @@ from sklearn.exceptions import DataConversionWarning
 from dbl._inputs.columns import column_names
 from dbl._inputs.matrices import read_matrix, refuse_any_entry
 from dbl._inputs.sequences import read_categories, read_column, read_sequence, refuse_any
-from dbl._types import Floats
+from dbl._types import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,15 @@ def _read_soft(y: Any, rows: int) -> Labels:
     matrix.data /= np.repeat(totals, np.diff(matrix.indptr))
     names = column_names(y)
     return Labels(np.arange(matrix.shape[1]) if names is None else np.array(names), matrix, True)
+
+
+def heaviest_first(matrix: Any, count: int) -> tuple[Integers, Integers, Floats, Integers]:
+    """Return the rows, columns, values and ranks of each row's ``count`` largest entries."""
+    order = np.lexsort((-matrix.data, matrix.row))
+    rows = matrix.row[order]
+    places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    kept = order[places < count]
+    return matrix.row[kept], matrix.col[kept], matrix.data[kept], places[places < count]
 
 
 def weigh_classes(class_weight: Any, classes: NDArray[Any], labels: Any, weights: Floats) -> Floats:

@@ -23,6 +23,12 @@ def read_option(value: Any, name: str, options: Collection[str]) -> str:
     return value
 
 
+def read_member(options: Any, value: Any, name: str, auto: str) -> Any:
+    """Return the member of an enumeration that ``value`` names."""
+    chosen = read_option(value, name, ("auto", *options.__members__))
+    return options[auto if chosen == "auto" else chosen]
+
+
 def read_probability(value: Any, name: str) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must be a number strictly between 0 and 1, got {value!r}")

@@ -6,6 +6,7 @@ from dbl.bounds._fresh import holdout
 from dbl.bounds._leave_one_out import leave_one_out_slack
 from dbl.bounds._margins import flip_chance, margin_bound, projection_bound, vc_bound
 from dbl.bounds._rademacher import empirical_cover, massart, massart_centred, rademacher_risk
+from dbl.bounds._shapes import MetricCover, factored_average, trace_norm_average
 from dbl.bounds._tails import clopper_pearson, hoeffding, kl_inverse, occam, pac_bayes, rows_needed
 from dbl.bounds._votes import (
     counting_average,
@@ -18,10 +19,12 @@ from dbl.bounds._votes import (
 __all__ = [
     "Certificate",
     "Certificates",
+    "MetricCover",
     "clopper_pearson",
     "counting_average",
     "covering_average",
     "empirical_cover",
+    "factored_average",
     "flip_chance",
     "hoeffding",
     "holdout",
@@ -38,6 +41,7 @@ __all__ = [
     "published",
     "rademacher_risk",
     "rows_needed",
+    "trace_norm_average",
     "variance_average",
     "vc_bound",
 ]

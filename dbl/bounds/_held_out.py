@@ -40,9 +40,17 @@ class Outcomes:
         totals = {"zero_one": float(masses[labels.indices != self.predicted.repeat(sizes)].sum())}
         if chances is None or self.squared_norms is None:
             return totals
-        brier = np.sum(shares * self.squared_norms) + np.sum(masses * (labels.data - 2 * chances))
+        brier = np.sum(shares * self.brier_losses())
         absolute = float(np.sum(masses * (1 - chances)))
-        return {**totals, "absolute": absolute, "brier": max(0.0, float(brier) / 2)}
+        return {**totals, "absolute": absolute, "brier": max(0.0, float(brier))}
+
+    def brier_losses(self) -> Floats:
+        labels = self.labels
+        assert self.squared_norms is not None
+        assert self.probabilities is not None
+        terms = labels.data * (labels.data - 2 * self.probabilities)
+        losses: Floats = (self.squared_norms + np.add.reduceat(terms, labels.indptr[:-1])) / 2
+        return losses
 
 
 def log_loss(probabilities: Floats, masses: Floats, floor: float) -> float:

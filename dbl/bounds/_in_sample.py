@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,15 +12,26 @@ from dbl.bounds import _votes
 from dbl.bounds._certificate import Certificate
 from dbl.bounds._rademacher import rademacher_risk
 from dbl.bounds._requests import radius_assumption, require_within
+from dbl.bounds._shapes import FULL, MetricCover, Shape, factored_average
 from dbl.bounds._tails import kl_inverse, log_inverse, occam, pac_bayes
 
 AVERAGES: dict[str, Callable[[Any], float]] = {
-    "counting": _votes.counting_average,
     "projection_size": _votes.projection_size_average,
     "covering": _votes.covering_average,
     "variance": _votes.variance_average,
 }
-METHODS = ("occam", "pac_bayes", *AVERAGES, "monte_carlo", "contraction")
+METHODS = (
+    "occam",
+    "pac_bayes",
+    "counting",
+    *AVERAGES,
+    "monte_carlo",
+    "metric_cover",
+    "trace_norm",
+    "contraction",
+)
+SELECTION_DELTA = 0.05
+"""That of the bounds which selection="bound" compares."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +44,46 @@ class Sample:
 
     n_rows: int
     n_uncounted: int
+    n_labels: int
     column_norms: float
     """The sum of the lengths of P's columns."""
+    frobenius_norm: float
+    spectral_norm: float
+    """Of P, or more."""
+    n_metrics: int
+    n_shapes: int
+    """The model was chosen among so many metrics, and so many shapes of L."""
     assumptions: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        shares: Any,
+        n_uncounted: int,
+        n_metrics: int,
+        n_shapes: int,
+        assumptions: tuple[str, ...],
+    ) -> Self:
+        """``shares`` is P, as a CSR array."""
+        squares = np.bincount(shares.indices, shares.data**2)
+        norms = (np.sqrt(squares).sum(), np.sqrt(squares.sum()), np.sqrt(shares.sum(axis=0).max()))
+        columns, frobenius, spectral = map(float, norms)
+        n_rows, n_labels = shares.shape
+        return cls(
+            n_rows,
+            n_uncounted,
+            n_labels,
+            columns,
+            frobenius,
+            spectral,
+            n_metrics,
+            n_shapes,
+            assumptions,
+        )
+
+    def share_of(self, delta: float) -> float:
+        """Return what is left for one metric and shape."""
+        return delta / (self.n_metrics * self.n_shapes)
 
     @property
     def n_counted(self) -> int:
@@ -50,10 +98,9 @@ class Sample:
             self.mean(total), excess * average, self.n_counted, delta, n_draws / excess
         )
 
-    def contracted_risk(self, total: float, slope: float, width: float, delta: float) -> float:
-        """By Maurer (2016). ``width`` bounds a label's expected best product with unit noise."""
-        average = math.sqrt(2) * slope * width * self.column_norms / self.n_rows
-        return self.risk(total, min(average, 1), delta)
+    def contracted_average(self, slope: float, best_product: float) -> float:
+        """By Maurer (2016). ``best_product`` bounds E sup <L, P'N>, for a matrix N of signs."""
+        return math.sqrt(2) * slope * best_product / self.n_rows
 
     def certificate(
         self, bound: float, total: float, delta: float, loss: str, method: str, **terms: Any
@@ -107,19 +154,28 @@ class ClassSummary:
     divergence: float
     hard_divergence: float
     """That of the most probable class in each row of L."""
+    shape: Shape
     is_single: bool
     """Whether k is 1."""
     is_hard: bool
     """Whether the election gives hard labels."""
     has_soft_truth: bool
     seed: int
+    checksum: int
+    """Tells whether rows are the counted ones."""
+    cover: MetricCover | None = None
 
     def methods(self, loss: str) -> list[str]:
         """The first is what "auto" takes."""
         if loss in ("brier", "log"):
             return ["contraction"]
         has_occam = loss == "zero_one" and (self.is_single or self.is_hard)
-        return ["occam"] * has_occam + ["pac_bayes", *AVERAGES, "monte_carlo"]
+        return [
+            *["occam"] * has_occam,
+            *("pac_bayes", "counting", *AVERAGES, "monte_carlo"),
+            *["metric_cover"] * (self.cover is not None),
+            *["trace_norm"] * (self.shape.trace_norm is not None),
+        ]
 
     def needs_rows(self, loss: str, method: str) -> bool:
         is_counts = self.is_single and not self.has_soft_truth
@@ -133,13 +189,18 @@ class ClassSummary:
         elif method == "occam":
             bound = self._occam(delta)
         elif loss == "absolute":
-            bound = self._absolute(total, self.divergence, delta, method, draws)
-        elif self.is_single:  # an error is the absolute loss of the hardened labels
-            bound = self._absolute(total, self.hard_divergence, delta, method, draws)
+            bound = self._absolute(total, self.divergence, self.shape, delta, method, draws)
+        elif self.is_single and method != "trace_norm":
+            # An error is the absolute loss of the hardened labels, which can have any rank.
+            bound = self._absolute(total, self.hard_divergence, FULL, delta, method, draws)
         else:  # a class that is not predicted has at most half the probability
             absolute = self.certify(delta, "absolute", method, draws)
             bound = min(1.0, 2 * absolute.bound)
         return sample.certificate(bound, total, delta, loss, method)
+
+    def objective(self) -> float:
+        """Return what structural risk minimisation minimises."""
+        return self.certify(SELECTION_DELTA, "absolute", "pac_bayes", Draws(0, None, 1)).bound
 
     def certify_log_loss(self, delta: float, total: float, floor: float) -> Certificate:
         worst = -math.log(floor)
@@ -147,20 +208,30 @@ class ClassSummary:
         return self.sample.certificate(bound, total, delta, "log", "contraction", floor=floor)
 
     def _contracted(self, total: float, slope: float, delta: float) -> float:
-        width = math.sqrt(2 * math.log(self.votes.shape[1]))
-        return self.sample.contracted_risk(total, slope, width, delta)
+        sample = self.sample
+        product = math.sqrt(2 * math.log(self.votes.shape[1])) * sample.column_norms
+        average = min(sample.contracted_average(slope, product), 1)
+        return sample.risk(total, average, sample.share_of(delta))
 
     def _occam(self, delta: float) -> float:
         total, count = self.totals["zero_one"], self.sample.n_counted
+        delta = self.sample.share_of(delta)
         if not self.has_soft_truth:
             return occam(min(round(total), count), count, self.hard_divergence, delta)
         level = (self.hard_divergence + log_inverse(delta)) / count
         return kl_inverse(self.sample.mean(total), level)
 
     def _absolute(
-        self, total: float, divergence: float, delta: float, method: str, draws: Draws
+        self, total: float, divergence: float, shape: Shape, delta: float, method: str, draws: Draws
     ) -> float:
         sample = self.sample
+        if method in ("counting", "metric_cover"):  # whose averages span all the metrics
+            return sample.risk(total, self._counted_average(shape, method), delta / sample.n_shapes)
+        delta = sample.share_of(delta)
+        if method == "trace_norm":
+            assert shape.trace_norm is not None
+            average = shape.trace_norm * sample.frobenius_norm / sample.n_rows
+            return sample.risk(total, min(average, 1), delta)
         if method == "pac_bayes":
             return pac_bayes(sample.mean(total), sample.n_counted, divergence, delta)
         if method in AVERAGES:
@@ -174,11 +245,20 @@ class ClassSummary:
             average = _votes.draw_average(rows[0], rows[1], n_draws, random, threads)
         return sample.risk(total, average, delta, n_draws)
 
+    def _counted_average(self, shape: Shape, method: str) -> float:
+        size, classes = self.votes.shape
+        sizes = (size, classes, self.sample.n_rows, shape.rank, shape.alpha)
+        if method == "metric_cover" and self.cover is not None:
+            return self.cover.average(*sizes)
+        return factored_average(*sizes, self.sample.n_metrics)
+
 
 @dataclass(frozen=True)
 class TargetSummary:
     sample: Sample
     n_outputs: int
+    shape: Shape
+    fitted_loss: str
     mean_miss: float
     root_mean_square_miss: float
     longest_target: float
@@ -192,11 +272,34 @@ class TargetSummary:
         worst = require_within(radius, self.longest_target, reach, loss)
         if 2 * self.longest_label > reach:
             raise ValueError(f"a label is longer than radius={radius!r}; use method='holdout'")
-        is_squared = loss == "squared"
-        share = (self.root_mean_square_miss / reach) ** 2 if is_squared else self.mean_miss / reach
+        share, average = self._share_and_average(loss, radius)
         total = share * self.sample.n_rows
-        # In units of the radius.
-        slope, width = (1 if is_squared else 0.5), math.sqrt(self.n_outputs)
-        bound = worst * self.sample.contracted_risk(total, slope, width, delta)
+        bound = worst * self.sample.risk(total, min(average, 1), self.sample.share_of(delta))
         terms = {"radius": radius, "assumptions": (radius_assumption(radius),)}
         return self.sample.certificate(bound, worst * total, delta, loss, "contraction", **terms)
+
+    def objective(self) -> float:
+        """Return the terms of the bound that a choice can change, at the least possible radius."""
+        share, average = self._share_and_average(self.fitted_loss, self.longest_target or 1)
+        return share + 2 * average
+
+    def _share_and_average(self, loss: str, radius: float) -> tuple[float, float]:
+        """Return the mean loss and the Rademacher average, as shares of the worst loss."""
+        reach, is_squared = 2 * radius * (1 + 1e-9), loss == "squared"
+        share = (self.root_mean_square_miss / reach) ** 2 if is_squared else self.mean_miss / reach
+        product = self._best_product(radius)
+        return share, self.sample.contracted_average(1 if is_squared else 0.5, product)
+
+    def _best_product(self, radius: float) -> float:
+        """In units of the radius."""
+        sample, shape, width = self.sample, self.shape, math.sqrt(self.n_outputs)
+        full = width * sample.column_norms
+        # By Chevet's inequality, for each unit of trace norm.
+        spectral = math.sqrt(math.pi / 2) * (sample.frobenius_norm + width * sample.spectral_norm)
+        if shape.rank is not None:  # the centre adds one to the rank
+            factored = math.sqrt((shape.rank + 1) * sample.n_labels) * spectral
+            return shape.blend(min(factored, full), full)
+        if shape.trace_norm is not None:
+            centre = width * math.sqrt(sample.n_rows)
+            return min(centre + shape.trace_norm / radius * spectral, full)
+        return full

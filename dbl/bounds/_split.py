@@ -4,7 +4,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from dbl._inputs.sequences import read_categories, read_column
 from dbl._inputs.settings import is_auto, is_integer
@@ -16,14 +15,6 @@ def read_groups(groups: Any, rows: int) -> Integers | None:
         return None
     names = read_categories(read_column(groups, "groups", rows), "groups")
     return np.unique(names, return_inverse=True)[1]
-
-
-def private_generator(random_state: Any) -> np.random.Generator:
-    """Return a stream that shares no draw with the user's own from the same seed.
-
-    Otherwise ``frame.sample(random_state=0)`` would pick the very rows that are held out.
-    """
-    return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))
 
 
 def draw_holdout(

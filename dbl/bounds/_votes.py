@@ -13,9 +13,9 @@ from dbl import _core
 from dbl._inputs.matrices import csr_arrays, read_matrix, refuse_any_entry
 from dbl._inputs.sequences import refuse_any
 from dbl._inputs.settings import read_count, read_threads
+from dbl._random import private_generator
 from dbl._types import Floats
 from dbl.bounds._rademacher import massart, massart_centred
-from dbl.bounds._split import private_generator
 
 
 def counting_average(votes: Any) -> float:
@@ -78,14 +78,14 @@ def _log_size(matrix: Any) -> float:
 
 
 def _read_votes(votes: Any) -> tuple[Any, int]:
-    matrix = _read_shares(votes, "votes")
+    matrix = read_shares(votes, "votes")
     total = float(matrix.sum())
     if not (total > 0.5 and abs(total - round(total)) <= 1e-6 * total):
         raise ValueError(f"the votes must add up to the number of rows, but add up to {total!r}")
     return matrix, round(total)
 
 
-def _read_shares(data: Any, name: str) -> Any:
+def read_shares(data: Any, name: str) -> Any:
     matrix = sparse.csr_array(read_matrix(data, name), dtype=np.float64)
     refuse_any_entry(matrix.data < 0, matrix, name, "it must not be negative")
     matrix.eliminate_zeros()
@@ -109,7 +109,7 @@ def monte_carlo_average(
     n_draws : int, default=100
         The number of sign vectors. The supremum is exact for each.
     """
-    shares, truth = _read_shares(membership, "membership"), _read_shares(labels, "labels")
+    shares, truth = read_shares(membership, "membership"), read_shares(labels, "labels")
     if not 0 < shares.shape[0] == truth.shape[0]:
         raise ValueError(f"membership has {shares.shape[0]} rows, but labels has {truth.shape[0]}")
     for name, totals in [("membership", shares.sum(axis=1)), ("labels", truth.sum(axis=1))]:

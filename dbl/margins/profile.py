@@ -10,10 +10,10 @@ from sklearn.utils import _safe_indexing, indexable
 
 from dbl._inputs.sequences import as_numbers, read_column, refuse_any
 from dbl._inputs.settings import read_count, read_option, read_probability, read_threads
+from dbl._random import private_generator
 from dbl._types import Floats, Integers
 from dbl.bounds import Certificate, _margins
 from dbl.bounds._requests import independence
-from dbl.bounds._split import private_generator
 from dbl.margins import _models
 from dbl.margins._geometry import Geometry, gaps_of, read_codes
 

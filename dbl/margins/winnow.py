@@ -13,8 +13,8 @@ from dbl._inputs.columns import record_columns, require_recorded_columns
 from dbl._inputs.labels import read_labels
 from dbl._inputs.matrices import csr_arrays, read_matrix
 from dbl._inputs.settings import read_count, read_probability, read_threads
+from dbl._random import private_generator
 from dbl._types import Floats
-from dbl.bounds._split import private_generator
 from dbl.margins import _kernels
 
 

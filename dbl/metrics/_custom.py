@@ -54,12 +54,7 @@ class Custom(Metric):
         return self._is_metric
 
     def _read(self, data: Any, name: str) -> Points:
-        if sparse.issparse(data):
-            return _read_rows(data, name)
-        items = data if isinstance(data, list | tuple) else read_sequence(data, name)
-        is_array = hasattr(data, "shape")
-        is_table = len(data.shape) == 2 and _is_numeric(items) if is_array else _is_table(items)
-        return _read_rows(data, name) if is_table else _read_items(items, name)
+        return read_objects(data, name)
 
     def _read_queries(self, data: Any, name: str, kept: Points) -> Points:
         # Rows of another width would broadcast in most functions, and give silent nonsense.
@@ -87,6 +82,16 @@ class Custom(Metric):
                 "a distance must be a non-negative number"
             )
         return float(result)
+
+
+def read_objects(data: Any, name: str) -> Points:
+    """Return rows of numbers if the points are such, and otherwise an array of objects."""
+    if sparse.issparse(data):
+        return _read_rows(data, name)
+    items = data if isinstance(data, list | tuple) else read_sequence(data, name)
+    is_array = hasattr(data, "shape")
+    is_table = len(data.shape) == 2 and _is_numeric(items) if is_array else _is_table(items)
+    return _read_rows(data, name) if is_table else _read_items(items, name)
 
 
 class _DenseRowsOf:

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from dbl._inputs.settings import is_auto
+from dbl._inputs.strings import holds_strings
 from dbl.metrics import Custom, Levenshtein, Metric, Minkowski, Precomputed
 
 _BY_NAME: dict[str, Metric] = {
@@ -25,3 +27,10 @@ def resolve_metric(metric: Any) -> Metric:
         f"metric must be an instance from dbl.metrics, a function, or one of "
         f"{', '.join(map(repr, _BY_NAME))}; got {metric!r}"
     )
+
+
+def resolve_model_metric(metric: Any, X: Any) -> Metric:
+    """A model also takes "auto"."""
+    if is_auto(metric):
+        return Levenshtein() if holds_strings(X) else Minkowski(2)
+    return resolve_metric(metric)

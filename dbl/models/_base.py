@@ -1,53 +1,47 @@
 """What the classifier and the regressor share: everything but the labels."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from dbl import _core
 from dbl._inputs.columns import require_recorded_columns
 from dbl._inputs.matrices import read_matrix
-from dbl._inputs.sequences import read_weights
-from dbl._inputs.settings import is_auto, read_count, read_option, read_threads
+from dbl._inputs.settings import is_auto, read_option, read_threads
+from dbl._random import private_generator
+from dbl._search import Search
 from dbl._types import Floats, Integers, Points
-from dbl.bounds._held_out import NO_HOLDOUT, Holdout
-from dbl.bounds._in_sample import METHODS, Sample
-from dbl.bounds._split import draw_holdout, private_generator, read_groups
-from dbl.metrics import Metric, Minkowski
-from dbl.models._counted import Counted, describe_holdout, describe_sample, find_obstacle
-from dbl.models._learning import learn
-from dbl.models._learning.examples import Examples
+from dbl.bounds._held_out import NO_HOLDOUT
+from dbl.bounds._in_sample import METHODS, ClassSummary
+from dbl.bounds._shapes import Shape
+from dbl.metrics import Metric
+from dbl.models._candidates import read_candidates
+from dbl.models._counted import Counted, Tally, describe_holdout
+from dbl.models._drafts import Draft, Settings
+from dbl.models._geometry import Geometry
+from dbl.models._job import Job
+from dbl.models._label_space import LabelSpace
 from dbl.models._learning.features import Embedding
-from dbl.models._learning.tasks import Task
-from dbl.models._membership import DEFAULT_SHARPNESS, Membership
+from dbl.models._membership import Membership
 from dbl.models._metric_model import MetricModel
-from dbl.models._parliament import (
-    Parliament,
-    cluster_parliament,
-    read_parliament,
-    read_size,
-)
 from dbl.models._progress import progress_bar
+from dbl.models._selection import choose
+from dbl.models._shapes import Shapes, is_list
 
 
-class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, ABC):
-    """Subclasses say what a label is. Their ``truth`` is ``y``, validated."""
-
+class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel):
     holdout_indices_: Integers
-    n_neighbors_: int
-    sharpness_: float
-    _embedding: Embedding | None
-    _weighting: _core.Weights
+    shape_: Shape
+    _geometry: Geometry
     _labels: Any
     _holdout_losses: Any
     _summary: Any
     """Of the counted training rows; None if there is an obstacle."""
     _obstacle: str | None
-    _counted: Counted
+    _counted: Counted | None
 
     def __init__(
         self,
@@ -58,6 +52,10 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
         parliament: Any = "learned",
         weights: str = "auto",
         loss: str = "auto",
+        rank: Any = None,
+        alpha: Any = 0,
+        trace_norm: Any = None,
+        selection: str = "validation",
         holdout: float | str = "auto",
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -69,45 +67,18 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
         self.parliament = parliament
         self.weights = weights
         self.loss = loss
+        self.rank = rank
+        self.alpha = alpha
+        self.trace_norm = trace_norm
+        self.selection = selection
         self.holdout = holdout
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     @abstractmethod
-    def _read_truth(self, y: Any, rows: int) -> Any:
+    def _read_space(self, y: Any, rows: int) -> LabelSpace:
         """Validate y and the loss, and record the classes or the outputs."""
-
-    @abstractmethod
-    def _task(self, truth: Any, voters: Integers, weights: Floats) -> Task: ...
-
-    @abstractmethod
-    def _elect(
-        self,
-        parliament: Parliament,
-        membership: Membership,
-        truth: Any,
-        voters: Integers,
-        weights: Floats,
-    ) -> Any:
-        """Return the labels."""
-
-    @abstractmethod
-    def _measure(self, held: Membership, truth: Any, holdout: Holdout) -> Any:
-        """Return what ``certify`` needs of the held-out rows."""
-
-    @abstractmethod
-    def _summarise(
-        self, near: Membership, shares: Any, truth: Any, sample: Sample, drawn: Integers, seed: int
-    ) -> Any:
-        """Return what it needs of the counted rows. The parliament was ``drawn`` from others."""
-
-    def _reweigh(self, truth: Any, voters: Integers, weights: Floats) -> Floats:
-        return weights
-
-    def _demands_election(self) -> bool:
-        """Whether the settings ask for labels that gradient descent does not give."""
-        return self._weighting is not _core.Weights.softmax or self.n_neighbors == 1
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Hold out some rows, and learn the model from the others.
@@ -134,126 +105,46 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, advance: Callable[[float], object]
     ) -> None:
-        threads = read_threads(self.n_jobs)
-        kind = self._read_parliament_kind()
-        default = "softmax" if kind == "learned" else "distance"
-        self._weighting = read_member(_core.Weights, self.weights, "weights", auto=default)
-        self._embedding, self.sharpness_, self._labels = None, DEFAULT_SHARPNESS, None
-        metric, points = self._read_training_points(X)
-        rows = points.shape[0]
-        truth = self._read_truth(y, rows)
-        weights = read_weights(sample_weight, rows)
-        group_of_row = read_groups(groups, rows)
+        settings, candidates = Settings.read(self), read_candidates(self.metric, X)
+        by_bound = read_option(self.selection, "selection", ("validation", "bound")) == "bound"
+        points = candidates[0].read(X)
+        self._record_training_points(X, points)
+        space = self._read_space(y, points.shape[0])
+        shapes = Shapes.read(self.rank, self.alpha, self.trace_norm, space.width, space.noun)
+        holdout = 0 if by_bound and is_auto(self.holdout) else self.holdout
+        rows = (sample_weight, groups, holdout, private_generator(self.random_state))
+        job = Job(settings, X, points, self._columns, candidates, space, *rows)
+        if by_bound and job.n_held:
+            raise ValueError("selection='bound' is for a model without a holdout; use holdout=0")
 
-        random = private_generator(self.random_state)
-        self.holdout_indices_, n_held = draw_holdout(self.holdout, rows, group_of_row, random)
-        voters, weights = self._find_voters(truth, weights)
-        if kind == "given":
-            parliament = read_parliament(
-                self.parliament, metric, points, self._columns, self.n_representatives
-            )
-        elif kind == "random":
-            size = read_size(self.n_representatives, len(voters), n_held, 1)
-            # By position alone, and in random order, so that sorted rows do not bias ties.
-            parliament = Parliament(metric, points, random.choice(voters, size, replace=False))
-        else:
-            examples = Examples(
-                points,
-                voters,
-                weights,
-                None if group_of_row is None else group_of_row[voters],
-                self._task(truth, voters, weights),
-                random,
-                threads,
-                advance,
-            )
-            parliament = self._shape_parliament(kind, metric, examples, n_held)
+        place, self.shape_, share = 0, shapes.grid[0], 1.0
+        if is_list(self.metric) or shapes.is_choice:
+            share = 1 / (len(candidates) + 1)
+            choice = choose(job, shapes, by_bound, lambda part: advance(part * share))
+            place, self.shape_ = choice.place, choice.shape
+            self.metric_index_, self.metric_scores_ = place, choice.metric_scores
+            self.shape_scores_ = choice.scores[place]
+        draft = job.draft(place, job.voters, job.random, lambda part: advance(part * share))
+        self._geometry, self._labels = draft.geometry, space.election(draft)(self.shape_)
+        self._gather_evidence(job, draft, len(shapes.grid))
 
-        self._search = parliament.search(threads)
-        if self._embedding is None:
-            self._search.require_comparable(points, "X", "parliament")
-        has_zeros = len(voters) + len(self.holdout_indices_) < rows
-        self._obstacle = find_obstacle(kind, groups is not None, has_zeros)
-        self._summary = self._holdout_losses = copies = None
-        if self._labels is None:
-            self.n_neighbors_ = self._read_n_neighbors(len(parliament)) or min(5, len(parliament))
-            # One search serves the holdout too: a row's neighbours do not depend on other rows.
-            membership = self._membership(points)
-            self._labels = self._elect(parliament, membership.take(voters), truth, voters, weights)
-            held = membership.take(self.holdout_indices_)
-            copies = parliament.find_copies(membership, threads) if kind == "given" else None
-            if self._obstacle is None:
-                self._count(parliament, membership, truth, copies, int(random.integers(2**63)))
-        else:
-            held = self._membership(points[self.holdout_indices_])
-        if n_held:
-            holdout = describe_holdout(parliament, self.holdout_indices_, group_of_row, copies)
-            self._holdout_losses = self._measure(held, truth, holdout)
-
-    def _count(
-        self, parliament: Parliament, membership: Membership, truth: Any, copies: Any, seed: int
-    ) -> None:
-        """``copies`` marks the rows that coincide with a given parliament."""
-        is_drawn, n_rows = copies is None, len(membership.distances)
-        self._counted = Counted.of(parliament, is_drawn, n_rows, self.holdout_indices_)
-        rows = self._counted.rows()
-        n_copies = 0 if is_drawn else min(int(copies[rows].sum()), len(parliament))
-        if n_copies == len(rows):
-            self._obstacle = "every training row is, or coincides with, a representative"
+    def _gather_evidence(self, job: Job, draft: Draft, n_shapes: int) -> None:
+        self.holdout_indices_, self._obstacle = job.held, job.find_obstacle()
+        self._summary = self._counted = self._holdout_losses = None
+        if job.n_held:
+            held = (draft.near(job.held), self._labels, job.held)
+            self._holdout_losses = job.space.measure(*held, describe_holdout(job, draft))
+        if self._obstacle is not None:
             return
-        near = membership.take(rows)
-        shares = self._counted.shares(near)
-        sample = describe_sample(shares, n_copies, not is_drawn)
-        drawn = parliament.rows[: None if is_drawn else 0]
-        self._summary = self._summarise(near, shares, truth, sample, drawn, seed)
-
-    def _read_parliament_kind(self) -> str:
-        if not isinstance(self.parliament, str):
-            return "given"
-        if self.parliament not in ("learned", "kmeans", "random"):
-            raise ValueError(
-                "parliament must be 'learned', 'kmeans', 'random' or an array of points, "
-                f"got {self.parliament!r}"
-            )
-        return self.parliament
-
-    def _find_voters(self, truth: Any, weights: Floats) -> tuple[Integers, Floats]:
-        """Return the training rows that have any weight, and their weights, of at most 1."""
-        voters = np.setdiff1d(np.flatnonzero(weights), self.holdout_indices_, assume_unique=True)
-        if len(voters) == 0:
-            raise ValueError("every row of positive sample_weight was held out; lower holdout")
-        weights = self._reweigh(truth, voters, weights[voters] / weights[voters].max())
-        counts = weights > 1e-100  # less would underflow
-        return voters[counts], weights[counts]
-
-    def _shape_parliament(
-        self, kind: str, metric: Metric, examples: Examples, n_held: int
-    ) -> Parliament:
-        """Learning also sets the embedding, the sharpness and, if they suit, the labels and k."""
-        strata = examples.task.strata
-        n_strata = len(np.unique(strata))
-        size = read_size(self.n_representatives, len(examples), n_held, n_strata)
-        k = self._read_n_neighbors(size)
-        if kind == "kmeans":
-            members = (examples.points, examples.rows, examples.weights, strata)
-            return cluster_parliament(metric, *members, size, examples.random, examples.threads)
-        is_free = is_auto(self.metric) and metric == Minkowski(2)
-        least = max(16, 4 * n_strata, k or 1) if is_auto(self.n_representatives) else size
-        # With one neighbour, nothing but the labels would have a gradient.
-        learned = learn(examples, None if is_free else metric, size, least, None if k == 1 else k)
-        self._embedding = learned.embedding
-        if not self._demands_election():
-            self._labels, self.n_neighbors_ = learned.labels, learned.n_neighbors
-            self.sharpness_ = learned.sharpness
-        return learned.parliament
-
-    def _read_n_neighbors(self, size: int) -> int | None:
-        if is_auto(self.n_neighbors):
-            return None
-        k = read_count(self.n_neighbors, "n_neighbors")
-        if k > size:
-            raise ValueError(f"n_neighbors is {k}, but there are only {size} representatives")
-        return k
+        tally = Tally.of(job, draft, n_shapes, int(job.random.integers(2**63)))
+        if tally is None:
+            self._obstacle = Tally.NO_ROWS
+            return
+        self._counted = tally.counted
+        self._summary = job.space.summarise(tally, self._labels, self.shape_)
+        # A cover repeats the search under every metric, which a holdout makes needless.
+        if isinstance(self._summary, ClassSummary) and len(job.metrics) > 1 and not job.n_held:
+            self._summary = replace(self._summary, cover=tally.cover(job, self.shape_))
 
     def _methods(self, loss: str) -> list[str]:
         """Return those that apply, the preferred first. The settings decide, not the values."""
@@ -285,48 +176,75 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
         metric the points stay as they are.
         """
         points = self._read_new_points(X)
-        return points.copy() if self._embedding is None else self._embedded(points)
+        if self._geometry.embedding is None:
+            return points.copy()
+        return self._geometry.embedded(points, read_threads(self.n_jobs))
 
     @property
     def representatives_(self) -> Points:
-        check_is_fitted(self)
         return self._search.points
 
     @property
     def metric_(self) -> Metric:
-        check_is_fitted(self)
         return self._search.metric
 
     @property
+    def n_neighbors_(self) -> int:
+        check_is_fitted(self)
+        return self._geometry.k
+
+    @property
+    def sharpness_(self) -> float:
+        check_is_fitted(self)
+        return self._geometry.sharpness
+
+    @property
+    def rank_(self) -> int | None:
+        check_is_fitted(self)
+        return self.shape_.rank
+
+    @property
+    def components_(self) -> Any:
+        return self._learned_metric("components_").components(self.n_features_in_)
+
+    @property
+    def center_(self) -> Floats:
+        return self._learned_metric("center_").centre(self.n_features_in_)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self._learned_metric("feature_importances_").importances(self.n_features_in_)
+
+    def _learned_metric(self, attribute: str) -> Embedding:
+        check_is_fitted(self)
+        if self._geometry.embedding is None:
+            raise AttributeError(
+                f"{attribute} describes a learned metric, and this model has {self.metric_!r}"
+            )
+        return self._geometry.embedding
+
+    @property
+    def _search(self) -> Search:
+        check_is_fitted(self)
+        return self._geometry.search
+
+    @property
     def _n_features_out(self) -> int:
-        if self._embedding is None:
-            return getattr(self, "n_features_in_", 1)
-        return self._embedding.rank
+        embedding = self._geometry.embedding
+        return getattr(self, "n_features_in_", 1) if embedding is None else embedding.rank
 
     def _read_new_points(self, X: Any) -> Points:
         check_is_fitted(self)
-        if self._embedding is None:
-            return super()._read_new_points(X)
+        if self._geometry.embedding is None:
+            return self._read_comparable(self._geometry.search, X)
         points = read_matrix(X, "X")
         require_recorded_columns(self, X, points)
         return points
 
-    def _embedded(self, points: Points) -> Points:
-        if self._embedding is None:
-            return points
-        return self._embedding.apply(points, read_threads(self.n_jobs))
-
     def _membership(self, points: Points) -> Membership:
-        threads = read_threads(self.n_jobs)
-        nearest = self._search.nearest(self._embedded(points), self.n_neighbors_, threads)
-        return Membership(*nearest, self._weighting, self.sharpness_)
+        return self._geometry.membership(points, read_threads(self.n_jobs))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def read_member(options: Any, value: Any, name: str, auto: str) -> Any:
-    chosen = read_option(value, name, ("auto", *options.__members__))
-    return options[auto if chosen == "auto" else chosen]

@@ -2,71 +2,88 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import stats
 
-from dbl import _core
 from dbl._types import Integers
 from dbl.bounds._held_out import Holdout
 from dbl.bounds._in_sample import Sample
 from dbl.bounds._requests import independence
+from dbl.bounds._shapes import MetricCover, Shape, factored_average
 from dbl.metrics import Precomputed
+from dbl.models._drafts import Draft
+from dbl.models._job import Job
 from dbl.models._membership import Membership
 from dbl.models._parliament import Parliament
 
 
-def find_obstacle(kind: str, has_groups: bool, has_zero_weights: bool) -> str | None:
-    """Return why no training row can be counted, if so."""
-    if kind in ("learned", "kmeans"):
-        return f"with parliament={kind!r} every training row shapes the model, unlike with 'random'"
-    if has_groups:
-        return "the training rows come in groups, so they are not independent"
-    if kind == "random" and has_zero_weights:
-        return "rows of weight 0 could not be drawn, so the weights shaped the parliament"
-    return None
-
-
 @dataclass(frozen=True)
 class Counted:
-    """Enough to find the counted rows again, and to know that they are the same."""
+    """Enough to find the counted rows again."""
 
     n_rows: int
     left_out: Integers
     n_labels: int
     """The rows of L that a point could use."""
 
-    @classmethod
-    def of(cls, parliament: Parliament, is_drawn: bool, n_rows: int, held: Integers) -> Self:
-        are_rows = is_drawn or isinstance(parliament.metric, Precomputed)
-        left_out = np.union1d(held, parliament.rows) if are_rows else held
-        return cls(n_rows, left_out, len(parliament) + parliament.metric._can_be_infinite)
-
     def rows(self) -> Integers:
         return np.delete(np.arange(self.n_rows), self.left_out)
 
-    def shares(self, membership: Membership) -> Any:
-        """Return P as a CSR array. A row that reaches no representative has the last label."""
-        offsets, columns, values = _core.shares(membership)
-        shape = (len(offsets) - 1, self.n_labels)
-        matrix = sparse.csr_array((values, columns, offsets), shape)
-        lost = np.flatnonzero(np.diff(offsets) == 0)
-        places = (lost, np.full(len(lost), self.n_labels - 1))
-        return (
-            matrix + sparse.csr_array((np.ones(len(lost)), places), shape) if len(lost) else matrix
+
+@dataclass(frozen=True)
+class Tally:
+    """The counted rows, under one metric."""
+
+    NO_ROWS: ClassVar = (
+        "every training row shaped the metric, is a representative or coincides with one"
+    )
+
+    counted: Counted
+    near: Membership
+    shares: Any
+    sample: Sample
+    drawn: Integers
+    """The rows that the representatives were drawn from, if they were."""
+    seed: int
+
+    @classmethod
+    def of(cls, job: Job, draft: Draft, n_shapes: int, seed: int) -> Self | None:
+        parliament, is_given = draft.parliament, job.settings.kind == "given"
+        are_rows = not is_given or isinstance(parliament.metric, Precomputed)
+        left_out = np.concatenate(
+            [job.held, job.fitted_rows, parliament.rows[: None if are_rows else 0]]
         )
+        can_be_lost = any(metric._can_be_infinite for metric in job.metrics)
+        counted = Counted(job.n_rows, np.unique(left_out), len(parliament) + can_be_lost)
+        rows = counted.rows()
+        n_copies = min(int(draft.copies[rows].sum()), len(parliament)) if is_given else 0
+        if n_copies == len(rows):
+            return None
+        near = draft.near(rows)
+        shares = near.matrix(counted.n_labels)
+        assumptions = _assumptions("rows", "They", is_given)
+        sample = Sample.of(shares, n_copies, len(job.metrics), n_shapes, assumptions)
+        return cls(counted, near, shares, sample, job.drawn, seed)
+
+    def cover(self, job: Job, shape: Shape) -> MetricCover:
+        """Measure the same rows under every metric."""
+        sizes = (self.counted.n_labels, max(2, job.space.width), self.sample.n_rows, *shape[:2])
+        # A cover any coarser than this would cost more than it could save.
+        saving = factored_average(*sizes, len(job.metrics)) - factored_average(*sizes)
+        rows, places = self.counted.rows(), range(len(job.metrics))
+        drafts = (job.draft(place, job.voters, job.side_random) for place in places)
+        return MetricCover.of((own.near(rows).matrix(sizes[0]) for own in drafts), saving / 4)
 
 
-def describe_holdout(
-    parliament: Parliament, held: Integers, groups: Integers | None, copies: Any
-) -> Holdout:
-    """``copies`` marks the rows that coincide with the parliament, if the user gave that."""
+def describe_holdout(job: Job, draft: Draft) -> Holdout:
+    held, groups, is_given = job.held, job.groups, job.settings.kind == "given"
     unit, n_copies = "rows" if groups is None else "groups", 0
-    if copies is not None:
-        units = np.arange(len(copies)) if groups is None else groups
-        n_copies = _count_copies(parliament, held, units, copies)
-    assumptions = _assumptions(unit, "The held-out rows", copies is not None)
+    if is_given:
+        units = np.arange(job.n_rows) if groups is None else groups
+        n_copies = _count_copies(draft.parliament, held, units, draft.copies)
+    assumptions = _assumptions(unit, "The held-out rows", is_given)
     return Holdout.of(held if groups is None else groups[held], unit, n_copies, assumptions)
 
 
@@ -89,12 +106,6 @@ def _assumptions(unit: str, subject: str, is_given: bool) -> tuple[str, str]:
         f"the metric, {'the parliament, ' * is_given}the settings or the seed. A scaler or a grid "
         "search that saw them voids this; put those inside dbl.Certified.",
     )
-
-
-def describe_sample(shares: Any, n_copies: int, is_given: bool) -> Sample:
-    assumptions = _assumptions("rows", "They", is_given)
-    norms = np.sqrt(np.bincount(shares.indices, shares.data**2)).sum()
-    return Sample(shares.shape[0], n_copies, float(norms), assumptions)
 
 
 def checksum(membership: Membership, labels: Any) -> int:

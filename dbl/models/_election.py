@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from dbl import _core
 from dbl._inputs.matrices import csr_arrays
+from dbl._inputs.targets import lengths
 from dbl._types import CsrArrays, Floats, Integers
 from dbl.models._membership import Membership
 from dbl.models._parliament import Parliament
@@ -18,8 +19,19 @@ class ClassLabels(NamedTuple):
     rows: CsrArrays
     """One for each representative, then the probabilities for points that reach none."""
     n_classes: int
-    holds_scores: bool
+    holds_scores: bool = False
     """If so, the representatives' rows are pooled first and turned into probabilities after."""
+    groups: Floats = np.empty((0, 0))
+    """The factor W. The rows then have a further column for each of its rows."""
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows[0]) - 1
+
+    def matrix(self) -> Any:
+        offsets, columns, values = self.rows
+        shape = (self.n_rows, self.n_classes + len(self.groups))
+        return sparse.csr_array((values, columns, offsets), shape)
 
 
 class TargetLabels(NamedTuple):
@@ -27,6 +39,24 @@ class TargetLabels(NamedTuple):
     """One for each representative, then one for points that reach none."""
     lowest: Floats
     highest: Floats
+    basis: Floats = np.empty((0, 0))
+    """The centre and the factor W. Each row then starts with a coefficient for each of these."""
+
+    def whole(self) -> Floats:
+        """Return every row as a whole label."""
+        endless = np.full(len(self.lowest), np.inf)
+        unclipped = self._replace(lowest=-endless, highest=endless)
+        return _core.predict_targets(Membership.of_labels(len(self.rows)), unclipped, 1)
+
+    def reach(self) -> float:
+        """Bound the length of any prediction: a mean of labels, clipped to a box.
+
+        It is no longer than the box's far corner, and no output is larger than both the mean's and
+        that of the box's nearest point.
+        """
+        corner = lengths(np.maximum(-self.lowest, self.highest))
+        nearest = lengths(np.clip(0, self.lowest, self.highest))
+        return float(min(corner, np.hypot(lengths(self.whole()).max(), nearest)))
 
 
 def elect_classes(
@@ -43,7 +73,7 @@ def elect_classes(
     )
     if not gap <= _core.election_tolerance:
         message = f"the {loss.name} election stopped up to {gap:.1g} above its minimum"
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     elected = sparse.csr_array((values, columns, offsets), (size, classes))
 
     frequencies = class_frequencies(labels, weights)
@@ -51,9 +81,7 @@ def elect_classes(
     isolated = majority if loss is _core.Loss.absolute else frequencies
     spare = sparse.csr_array(np.array([isolated, frequencies]))
     rows = np.append(_donors(parliament, np.diff(offsets) > 0, threads), size + 1)
-    return ClassLabels(
-        csr_arrays(sparse.vstack([elected, spare], format="csr")[rows]), classes, False
-    )
+    return ClassLabels(csr_arrays(sparse.vstack([elected, spare], format="csr")[rows]), classes)
 
 
 def class_frequencies(labels: Any, weights: Floats) -> Floats:

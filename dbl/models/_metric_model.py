@@ -1,24 +1,20 @@
 """What every estimator that searches points shares: reading them, and fitting atomically."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from dbl._inputs.columns import record_columns, require_recorded_columns
 from dbl._inputs.fingerprint import Fingerprint
-from dbl._inputs.settings import is_auto
-from dbl._inputs.strings import holds_strings
 from dbl._search import Search
 from dbl._types import Points
-from dbl.metrics import Metric, Precomputed
-from dbl.metrics._resolve import resolve_metric
+from dbl.metrics import Precomputed
 
 
-class MetricModel(BaseEstimator):
+class MetricModel(BaseEstimator, ABC):
     metric: Any
-    _search: Search
     _columns: list[Any] | None
 
     def _replaced(self, fit: Callable[[Self], None]) -> Self:
@@ -29,21 +25,19 @@ class MetricModel(BaseEstimator):
         self.__dict__ = model.__dict__
         return self
 
-    def _read_training_points(self, X: Any) -> tuple[Metric, Points]:
-        default = "levenshtein" if is_auto(self.metric) and holds_strings(X) else "euclidean"
-        metric = resolve_metric(default if is_auto(self.metric) else self.metric)
-        points = metric._read(X, "X")
+    def _record_training_points(self, X: Any, points: Points) -> None:
         if points.shape[0] == 0:
             raise ValueError("X has 0 samples; at least one row is needed")
         record_columns(self, X, points)
         self._fingerprint = Fingerprint.of(points)
-        return metric, points
 
-    def _read_new_points(self, X: Any) -> Points:
-        check_is_fitted(self)
-        points = self._search.read(X, "X")
+    @abstractmethod
+    def _read_new_points(self, X: Any) -> Points: ...
+
+    def _read_comparable(self, search: Search, X: Any) -> Points:
+        points = search.read(X, "X")
         require_recorded_columns(self, X, points)
-        self._search.require_comparable(points, "X", "the model")
+        search.require_comparable(points, "X", "the model")
         return points
 
     def _require_fresh(self, X: Any, allow_repeats: bool) -> None:

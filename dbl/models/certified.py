@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dbl._inputs.fingerprint import Fingerprint
 from dbl._inputs.settings import read_option
+from dbl._random import private_generator
 from dbl._types import Integers
 from dbl.bounds import Certificate, _fresh
 from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, TargetLosses
-from dbl.bounds._split import draw_holdout, private_generator, read_groups
+from dbl.bounds._split import draw_holdout, read_groups
 
 
 def _offers(name: str) -> Any:

@@ -1,31 +1,27 @@
 """The k-nearest-representatives classifier."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
-from dbl._inputs.labels import Labels, read_labels, weigh_classes
-from dbl._inputs.matrices import csr_arrays
+from dbl._inputs.labels import read_labels
 from dbl._inputs.sequences import read_weights
-from dbl._inputs.settings import is_auto, read_count, read_probability, read_threads
+from dbl._inputs.settings import is_auto, read_count, read_member, read_probability, read_threads
 from dbl._inputs.strings import holds_strings
-from dbl._types import Floats, Integers
+from dbl._types import Floats
 from dbl.bounds import Certificate, Certificates
-from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, Holdout, Outcomes, log_loss
-from dbl.bounds._in_sample import ClassSummary, Draws, Sample, label_divergence
+from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, log_loss
+from dbl.bounds._in_sample import ClassSummary, Draws
 from dbl.bounds._requests import read_class_request
-from dbl.models._base import KNRModel, read_member
+from dbl.models._base import KNRModel
+from dbl.models._class_space import ClassSpace, assess
 from dbl.models._counted import checksum
-from dbl.models._election import ClassLabels, elect_classes
-from dbl.models._learning.tasks import ClassTask
+from dbl.models._election import ClassLabels
 from dbl.models._membership import Membership
-from dbl.models._parliament import Parliament
 
 
 class KNRClassifier(ClassifierMixin, KNRModel):
@@ -42,9 +38,10 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     n_neighbors : int or "auto", default="auto"
         The number k of representatives that a row is shared among. "auto" is 16 or 64 for learned
         labels, and 5 for elected ones.
-    metric : Metric, str or callable, default="auto"
+    metric : Metric, str, callable or list, default="auto"
         As in :class:`dbl.Index`, and kept as it is. "auto" is Levenshtein for strings. For numbers
-        it is learned with a learned parliament, and otherwise Euclidean.
+        it is learned with a learned parliament, and otherwise Euclidean. A list gives
+        candidates to choose among; :mod:`dbl.metrics` has families of them.
     parliament : {"learned", "kmeans", "random"} or array-like, default="learned"
         Learn the representatives, cluster each class, draw training rows, or take these unlabelled
         points. With precomputed distances the points are row numbers of ``X``. Given points that
@@ -55,6 +52,17 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     loss : {"auto", "absolute", "brier", "log"}, default="auto"
         What an election of the labels minimises. Under "absolute" the winner takes all. "auto"
         keeps learned labels, if the weights are softmax and k > 1, and is otherwise "brier".
+    rank : int, "auto", list or None, default=None
+        Factor the label matrix into this many groups of classes, by log loss. "auto" chooses
+        among many ranks, full rank among them, and a list among its own.
+    alpha : float, "auto" or list, default=0
+        With a rank: the weight of full, elected labels that are mixed in.
+    trace_norm : float, list or None, default=None
+        Instead of a rank: limit the sum of the label matrix's singular values.
+    selection : {"validation", "bound"}, default="validation"
+        Choose among candidates by their Brier loss on some of the training rows, or by their
+        certificate of the absolute loss. The latter is for a random or a given parliament, with
+        no holdout.
     class_weight : dict or "balanced", default=None
         Multiplies the sample weights. "balanced" gives every class the same total weight.
     holdout : float, int or "auto", default="auto"
@@ -75,6 +83,23 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         With a learned metric they lie in the space of :meth:`transform`.
     label_matrix_ : ndarray of shape (p, c)
         The class probabilities of each representative.
+    label_factors_ : tuple of ndarray of shapes (p, r) and (r, c)
+        With a rank: each representative's share in each group, and each group's class
+        probabilities.
+    rank_ : int or None
+    shape_ : named tuple of rank, alpha and trace_norm
+    metric_index_ : int
+        After a choice: the winner's place in the list of metrics.
+    metric_scores_ : ndarray
+        After a choice: the score of each metric. The least wins.
+    shape_scores_ : dict
+        After a choice: the score of each shape that was tried under the winner.
+    components_ : ndarray or CSR array of shape (r, d)
+    center_ : ndarray of shape (d,)
+        With a learned metric, ``transform(X)`` is ``(X - center_) @ components_.T``.
+    feature_importances_ : ndarray of shape (d,)
+        With a learned metric, the share of a squared distance that each column would make up if
+        the columns were uncorrelated.
     holdout_indices_ : ndarray
         The rows that had no influence on the model, ascending.
     n_neighbors_ : int
@@ -110,6 +135,10 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         parliament: Any = "learned",
         weights: str = "auto",
         loss: str = "auto",
+        rank: Any = None,
+        alpha: Any = 0,
+        trace_norm: Any = None,
+        selection: str = "validation",
         class_weight: Any = None,
         holdout: float | str = "auto",
         random_state: Any = None,
@@ -123,6 +152,10 @@ class KNRClassifier(ClassifierMixin, KNRModel):
             parliament=parliament,
             weights=weights,
             loss=loss,
+            rank=rank,
+            alpha=alpha,
+            trace_norm=trace_norm,
+            selection=selection,
             holdout=holdout,
             random_state=random_state,
             n_jobs=n_jobs,
@@ -130,75 +163,12 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         )
         self.class_weight = class_weight
 
-    def _read_truth(self, y: Any, rows: int) -> Labels:
-        self._loss = read_member(_core.Loss, self.loss, "loss", auto="brier")
-        labels = read_labels(y, rows)
-        self.classes_ = labels.classes
-        return labels
-
-    def _reweigh(self, truth: Labels, voters: Integers, weights: Floats) -> Floats:
-        if self.class_weight is None:
-            return weights
-        return weigh_classes(self.class_weight, truth.classes, truth.rows[voters], weights)
-
-    def _demands_election(self) -> bool:
-        return super()._demands_election() or not is_auto(self.loss)
-
-    def _task(self, truth: Labels, voters: Integers, weights: Floats) -> ClassTask:
-        return ClassTask(truth.rows[voters], weights)
-
-    def _elect(
-        self,
-        parliament: Parliament,
-        membership: Membership,
-        truth: Labels,
-        voters: Integers,
-        weights: Floats,
-    ) -> ClassLabels:
-        votes = (membership, truth.rows[voters], weights)
-        return elect_classes(parliament, *votes, self._loss, read_threads(self.n_jobs))
-
-    def _measure(self, held: Membership, truth: Labels, holdout: Holdout) -> ClassLosses:
-        outcomes = self._outcomes(held, truth.rows[self.holdout_indices_])
-        return ClassLosses.measure(outcomes, truth, holdout)
-
-    def _outcomes(self, near: Membership, labels: Any) -> Outcomes:
+    def _read_space(self, y: Any, rows: int) -> ClassSpace:
+        loss = read_member(_core.Loss, self.loss, "loss", auto="brier")
+        truth = read_labels(y, rows)
+        self.classes_ = truth.classes
         threads = read_threads(self.n_jobs)
-        return Outcomes(labels, *_core.assess(near, self._labels, csr_arrays(labels), threads))
-
-    def _summarise(
-        self,
-        near: Membership,
-        shares: Any,
-        truth: Labels,
-        sample: Sample,
-        drawn: Integers,
-        seed: int,
-    ) -> ClassSummary:
-        labels, size = truth.rows[self._counted.rows()], self._counted.n_labels
-        self._checksum = checksum(near, labels)
-        totals = self._outcomes(near, labels).totals(np.ones(sample.n_rows))
-        offsets, columns, values = self._labels.rows
-        # Seeing one class does not show that there is no other.
-        classes = max(2, len(self.classes_))
-        soft = sparse.csr_array((values, columns, offsets), (len(offsets) - 1, classes))[:size]
-        hard = sparse.csr_array((np.ones(size), _modes(soft), np.arange(size + 1)), soft.shape)
-        own = _modes(truth.rows[drawn])
-        votes = sparse.csr_array(shares.T @ labels)
-        votes.resize(soft.shape)
-        return ClassSummary(
-            replace(
-                sample, assumptions=(*sample.assumptions, "The classes were known beforehand.")
-            ),
-            votes,
-            totals,
-            label_divergence(soft, own, classes),
-            label_divergence(hard, own, classes),
-            is_single=self.n_neighbors_ == 1,
-            is_hard=self._loss is _core.Loss.absolute,
-            has_soft_truth=truth.soft,
-            seed=seed,
-        )
+        return ClassSpace(truth, loss, self.class_weight, is_auto(self.loss), threads)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable class of each point.
@@ -276,7 +246,9 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         if summary.needs_rows(loss, method):
             near, *rows = self._recount(X, y, method)
             if floor is not None:
-                chances = self._outcomes(near, rows[1]).probabilities
+                chances = assess(
+                    near, self._labels, rows[1], read_threads(self.n_jobs)
+                ).probabilities
                 assert chances is not None
                 return summary.certify_log_loss(
                     delta, log_loss(chances, rows[1].data, floor), floor
@@ -323,13 +295,14 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         """Return the counted rows' membership, and their P and Y."""
         if X is None or y is None:
             raise ValueError(f"method={method!r} needs the rows of fit again: pass X= and y=")
-        points, votes = self._read_new_points(X), self._summary.votes
+        points, votes, counted = self._read_new_points(X), self._summary.votes, self._counted
         truth = read_labels(y, points.shape[0])
-        if points.shape[0] == self._counted.n_rows and np.array_equal(truth.classes, self.classes_):
-            rows = self._counted.rows()
+        assert counted is not None
+        if points.shape[0] == counted.n_rows and np.array_equal(truth.classes, self.classes_):
+            rows = counted.rows()
             near, labels = self._membership(points[rows]), truth.rows[rows]
-            shares = self._counted.shares(near)
-            is_same = checksum(near, labels) == self._checksum
+            shares = near.matrix(counted.n_labels)
+            is_same = checksum(near, labels) == self._summary.checksum
             labels.resize((len(rows), votes.shape[1]))
             if is_same and abs(shares.T @ labels - votes).sum() <= 1e-9 * len(rows):
                 return near, shares, labels
@@ -338,12 +311,11 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     @property
     def label_matrix_(self) -> Floats:
         check_is_fitted(self)
-        own = np.arange(len(self._search))[:, None]
-        return _core.predict_proba(Membership(np.zeros(own.shape), own), self._labels, 1)
+        return _core.predict_proba(Membership.of_labels(self._labels.n_rows), self._labels, 1)[:-1]
 
-
-def _modes(rows: Any) -> Integers:
-    """Return the first largest column of each CSR row. SciPy's argmax loops in Python."""
-    own = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
-    modes: Integers = rows.indices[np.lexsort((rows.indices, -rows.data, own))[rows.indptr[:-1]]]
-    return modes
+    @property
+    def label_factors_(self) -> tuple[Floats, Floats]:
+        if self.rank_ is None:
+            raise AttributeError("label_factors_ needs a rank, and this model's is full")
+        memberships = self._labels.matrix()[:-1, len(self.classes_) :].toarray()
+        return memberships / (1 - self.shape_.alpha), self._labels.groups.copy()

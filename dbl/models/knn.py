@@ -12,12 +12,13 @@ from dbl import _core
 from dbl._inputs.labels import read_labels
 from dbl._inputs.matrices import csr_arrays
 from dbl._inputs.settings import read_count, read_option, read_threads
+from dbl._random import private_generator
 from dbl._search import Search
 from dbl._types import Floats, Points
 from dbl.bounds import Certificate, leave_one_out_slack
 from dbl.bounds._requests import independence
-from dbl.bounds._split import private_generator
 from dbl.metrics import Precomputed
+from dbl.metrics._resolve import resolve_model_metric
 from dbl.models._election import ClassLabels
 from dbl.models._membership import Membership
 from dbl.models._metric_model import MetricModel
@@ -64,7 +65,9 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         return self._replaced(lambda model: model._fit(X, y))
 
     def _fit(self, X: Any, y: Any) -> None:
-        metric, points = self._read_training_points(X)
+        metric = resolve_model_metric(self.metric, X)
+        points = metric._read(X, "X")
+        self._record_training_points(X, points)
         rows = points.shape[0]
         labels = read_labels(y, rows)
         if labels.soft:
@@ -77,7 +80,7 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         self.classes_ = labels.classes
         frequencies = sparse.csr_array(labels.rows.mean(axis=0)[None])
         table = sparse.vstack([labels.rows[order], frequencies], format="csr")
-        self._labels = ClassLabels(csr_arrays(table), len(labels.classes), False)
+        self._labels = ClassLabels(csr_arrays(table), len(labels.classes))
         # Precomputed distances are not kept, so they cannot wait for certify.
         is_due = isinstance(metric, Precomputed) and rows > self.n_neighbors_
         self._errors = self._count_errors(points[order]) if is_due else None
@@ -127,6 +130,10 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         is_wrong = _core.predict(membership, self._labels, threads) != self._labels.rows[1][:rows]
         # The class frequencies depend on every row, so resorting to them counts as an error.
         return int(np.count_nonzero(is_wrong | (membership.distances[:, 0] == np.inf)))
+
+    def _read_new_points(self, X: Any) -> Points:
+        check_is_fitted(self)
+        return self._read_comparable(self._search, X)
 
     def _membership(self, X: Any) -> Membership:
         points = self._read_new_points(X)

@@ -2,29 +2,24 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
-from dbl._inputs.settings import read_threads
-from dbl._inputs.targets import lengths, read_targets
-from dbl._types import Floats, Integers
+from dbl._inputs.settings import read_member, read_threads
+from dbl._inputs.targets import read_targets
+from dbl._types import Floats
 from dbl.bounds import Certificate, Certificates
-from dbl.bounds._held_out import Holdout, TargetLosses
-from dbl.bounds._in_sample import Sample, TargetSummary
 from dbl.bounds._requests import read_target_request
-from dbl.models._base import KNRModel, read_member
-from dbl.models._election import TargetLabels, elect_targets
-from dbl.models._learning.tasks import TargetTask
-from dbl.models._membership import Membership
-from dbl.models._parliament import Parliament
+from dbl.models._base import KNRModel
+from dbl.models._election import TargetLabels
+from dbl.models._target_space import TargetSpace
 
 
 class KNRRegressor(RegressorMixin, KNRModel):
     """Predict one or many numbers from the k nearest of a few representatives, with a certificate.
 
-    Each output of a prediction lies within the range of the training targets.
+    At full rank, each output of a prediction lies within the range of the training targets.
 
     Parameters
     ----------
@@ -34,6 +29,11 @@ class KNRRegressor(RegressorMixin, KNRModel):
         The squared or the plain Euclidean distance from a prediction to its target. An election
         gives each representative the mean or the geometric median of its voters. "auto" is
         "squared", under which the outputs' units do not matter.
+    rank : int, "auto", list or None, default=None
+        Keep the labels in a subspace of this many dimensions, through the centre of the targets.
+    alpha, trace_norm, selection
+        As in :class:`KNRClassifier`. The trace norm is that of the labels less that centre, and
+        candidates are compared by ``loss``.
     holdout, random_state, n_jobs, verbose
         As in :class:`KNRClassifier`.
 
@@ -41,7 +41,13 @@ class KNRRegressor(RegressorMixin, KNRModel):
     ----------
     label_matrix_ : ndarray of shape (p, outputs)
         The label of each representative.
+    label_factors_ : tuple of ndarray of shapes (p, r) and (r, outputs)
+    label_center_ : ndarray of shape (outputs,)
+        With a rank or a trace norm, the labels are ``label_center_ + U @ W``. The rows of W are
+        orthonormal.
     representatives_, holdout_indices_, n_neighbors_, sharpness_, metric_
+    rank_, shape_, metric_index_, metric_scores_, shape_scores_
+    components_, center_, feature_importances_
         As in :class:`KNRClassifier`.
     n_features_in_, feature_names_in_
         As in scikit-learn, for rows of numbers.
@@ -60,58 +66,16 @@ class KNRRegressor(RegressorMixin, KNRModel):
 
     _labels: TargetLabels
 
-    def _read_truth(self, y: Any, rows: int) -> Floats:
+    def _read_space(self, y: Any, rows: int) -> TargetSpace:
         self._loss = read_member(_core.TargetLoss, self.loss, "loss", auto="squared")
         targets = read_targets(y, rows)
         self._is_flat = targets.ndim == 1
-        return targets.reshape(rows, -1)
-
-    def _task(self, truth: Floats, voters: Integers, weights: Floats) -> TargetTask:
-        return TargetTask(truth[voters], weights, self._loss)
-
-    def _elect(
-        self,
-        parliament: Parliament,
-        membership: Membership,
-        truth: Floats,
-        voters: Integers,
-        weights: Floats,
-    ) -> TargetLabels:
-        votes = (membership, truth[voters], weights)
-        return elect_targets(parliament, *votes, self._loss, read_threads(self.n_jobs))
-
-    def _measure(self, held: Membership, truth: Floats, holdout: Holdout) -> TargetLosses:
-        predictions = _core.predict_targets(held, self._labels, read_threads(self.n_jobs))
-        targets = truth[self.holdout_indices_]
-        return TargetLosses.measure(predictions, targets, truth, self._reach, holdout)
-
-    def _summarise(
-        self,
-        near: Membership,
-        shares: Any,
-        truth: Floats,
-        sample: Sample,
-        drawn: Integers,
-        seed: int,
-    ) -> TargetSummary:
-        predictions = _core.predict_targets(near, self._labels, read_threads(self.n_jobs))
-        misses = lengths(predictions - truth[self._counted.rows()])
-        means = (np.sum(misses / len(misses)), lengths(misses / np.sqrt(len(misses))))
-        longest = (lengths(truth).max(), lengths(self._labels.rows).max())
-        return TargetSummary(sample, truth.shape[1], *map(float, (*means, *longest)))
+        threads = read_threads(self.n_jobs)
+        return TargetSpace(targets.reshape(rows, -1), self._is_flat, self._loss, threads)
 
     @property
     def _reach(self) -> float:
-        """Bound the length of any prediction: a mean of labels, clipped to a box.
-
-        It is no longer than the box's far corner, and no output is larger than both the mean's and
-        that of the box's nearest point.
-        """
-        rows, lowest, highest = self._labels
-        corner = lengths(np.maximum(-lowest, highest))
-        return float(
-            min(corner, np.hypot(lengths(rows).max(), lengths(np.clip(0, lowest, highest))))
-        )
+        return self._labels.reach()
 
     def predict(self, X: Any) -> Floats:
         """Return a target for each point, in the shape of ``y``.
@@ -177,7 +141,25 @@ class KNRRegressor(RegressorMixin, KNRModel):
     @property
     def label_matrix_(self) -> Floats:
         check_is_fitted(self)
-        return self._labels.rows[:-1].copy()
+        return self._labels.whole()[:-1]
+
+    @property
+    def label_factors_(self) -> tuple[Floats, Floats]:
+        basis = self._factored_basis("label_factors_")
+        return self._labels.rows[:-1, 1 : len(basis)] / (1 - self.shape_.alpha), basis[1:]
+
+    @property
+    def label_center_(self) -> Floats:
+        centre: Floats = self._factored_basis("label_center_")[0]
+        return centre
+
+    def _factored_basis(self, attribute: str) -> Floats:
+        check_is_fitted(self)
+        if len(self._labels.basis) == 0:
+            raise AttributeError(
+                f"{attribute} needs a rank or a trace_norm, and this model has none"
+            )
+        return self._labels.basis.copy()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

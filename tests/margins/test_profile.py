@@ -261,7 +261,7 @@ def test_zero_weights_certify_nothing():
 def test_the_learned_prior_sees_only_its_half(estimator):
     """The kernel of degree 1 is the plain product."""
     profile = MarginProfile.with_learned_prior(estimator, X, y, random_state=0)
-    first, counted = np.split(dbl.bounds._split.private_generator(0).permutation(400), 2)
+    first, counted = np.split(dbl._random.private_generator(0).permutation(400), 2)
     linear = SVC(kernel="linear") if isinstance(estimator, SVC) else estimator
     least = 1
     for constant in [1 / 16, 1 / 4, 1, 4]:

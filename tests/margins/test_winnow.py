@@ -17,7 +17,7 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_updates_equal_a_plain_loop(n_jobs):
     X, y = blobs(100)
-    unit, random = np.abs(X).max(), dbl.bounds._split.private_generator(0)
+    unit, random = np.abs(X).max(), dbl._random.private_generator(0)
     up, down = np.ones((2, 3, 5))
     for done in (1, 2, 3):
         for row in random.permutation(100):

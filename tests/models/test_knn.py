@@ -30,7 +30,7 @@ def test_votes_equal_scikit_learns(k):
 def test_leave_one_out_equals_a_plain_loop_on_heavy_ties(k, classes, metric, random):
     X, y = random.integers(3, size=(300, 2)), random.integers(classes, size=300)
     distances = minkowski(X, X, 1)
-    order = dbl.bounds._split.private_generator(0).permutation(300)
+    order = dbl._random.private_generator(0).permutation(300)
     errors = 0
     for row in range(300):
         others = order[order != row]

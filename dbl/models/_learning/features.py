@@ -30,6 +30,13 @@ class Features(NamedTuple):
         shape = (len(offsets) - 1, self.n_columns)
         return sparse.csr_array((values, columns, offsets), shape)[chosen]
 
+    def variances(self, chosen: Integers, threads: int) -> Singles:
+        rows = self.matrix(chosen, threads).astype(np.float64)
+        variances: Singles = ((rows * rows).mean(axis=0) - rows.mean(axis=0) ** 2).astype(
+            np.float32
+        )
+        return variances.clip(min=0)
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -47,6 +54,10 @@ class Scaling:
         )
         return Features(scaled, np.arange(len(rows)), len(self.columns), np.empty(0), np.empty(0))
 
+    def embed(self, points: Points, factor: Singles | None, rank: int, threads: int) -> Singles:
+        rows = np.arange(points.shape[0])
+        return self.features(points, rows).embed(rows, factor, rank, threads)
+
 
 @dataclass(frozen=True)
 class Embedding:
@@ -56,7 +67,34 @@ class Embedding:
     factor: Singles | None
     """A padded row for each scaled column. None leaves them as they are."""
     rank: int
+    variances: Singles
+    """Of the scaled columns."""
 
     def apply(self, points: Points, threads: int) -> Singles:
-        rows = np.arange(points.shape[0])
-        return self.scaling.features(points, rows).embed(rows, self.factor, self.rank, threads)
+        return self.scaling.embed(points, self.factor, self.rank, threads)
+
+    def components(self, width: int) -> Any:
+        """Return the map from columns in the user's units. It is sparse if most of it is zeros."""
+        scales = self.scaling.scales
+        if self.factor is None:
+            return sparse.diags_array(scales, format="csr")
+        rows = scales[:, None] * self.factor[:, : self.rank]
+        if self.scaling.columns is None:
+            return rows.T
+        places = np.broadcast_arrays(np.arange(self.rank), self.scaling.columns[:, None])
+        return sparse.csr_array((rows.ravel(), tuple(map(np.ravel, places))), (self.rank, width))
+
+    def centre(self, width: int) -> Floats:
+        return self._spread(self.scaling.centres, width)
+
+    def importances(self, width: int) -> Floats:
+        squares = 1 if self.factor is None else np.sum(self.factor**2, axis=1, dtype=np.float64)
+        parts = self.variances.astype(np.float64) * squares
+        return self._spread(parts / (parts.sum() or 1), width)
+
+    def _spread(self, values: Floats, width: int) -> Floats:
+        """Put the values of the first scaled columns in the user's order."""
+        columns = np.arange(width) if self.scaling.columns is None else self.scaling.columns
+        spread = np.zeros(width)
+        spread[columns[: len(values)]] = values
+        return spread

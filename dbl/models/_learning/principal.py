@@ -6,7 +6,7 @@ from scipy import sparse
 from dbl._types import Floats, Integers, Singles
 from dbl.models._learning.arrays import padded
 from dbl.models._learning.examples import Examples
-from dbl.models._learning.features import Embedding, Features, Scaling
+from dbl.models._learning.features import Features, Scaling
 from dbl.models._learning.scaling import sample_size
 
 
@@ -28,7 +28,7 @@ def first_factor(examples: Examples, features: Features, order: Integers, rank: 
         if sparse.issparse(columns):
             product = columns @ images
         else:
-            product = Embedding(plain, padded(images), rank).apply(columns, examples.threads)
+            product = plain.embed(columns, padded(images), rank, examples.threads)
         # A trace of the old basis keeps the rank full.
         basis = _orthonormal(product + 1e-6 * (np.abs(product).max() or 1) * basis)
     return padded(basis)

@@ -44,7 +44,7 @@ def _choose_plan(lists: Shortlists, plans: list[Plan]) -> tuple[Plan, float]:
     """Judge by the first candidates, which no example's label but their own has shaped."""
     folds = [
         Fold(fit, others)
-        for fit, check in make_folds(lists.examples, lists.judges)
+        for fit, check in make_folds(lists.examples.groups, lists.judges, lists.examples.random)
         if len(others := np.setdiff1d(check, lists.candidates))
     ]
     if not folds:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dbl import _core
+from dbl._inputs.labels import heaviest_first
 from dbl._inputs.matrices import csr_arrays
 from dbl._types import Floats, Integers, Singles
 from dbl.models._election import ClassLabels, TargetLabels, class_frequencies, target_centre
@@ -49,7 +50,7 @@ class ClassTask:
         # A class of held-out rows alone must leave no trace.
         self._classes = np.flatnonzero(self._frequencies)
         self.truth = labels[:, self._classes]
-        self.strata = _heaviest_first(self.truth.tocoo(), 1)[1]
+        self.strata = heaviest_first(self.truth.tocoo(), 1)[1]
 
     def first_scores(self, voters: Integers, near: Membership, own_strata: Integers) -> Scores:
         size, classes = len(own_strata), len(self._classes)
@@ -64,7 +65,7 @@ class ClassTask:
         shares.data = np.log1p(10 * classes * shares.data)
         if classes <= SCORED_CLASSES:
             return Scores(padded(shares.toarray()), None, self.RATE)
-        rows, columns, values, places = _heaviest_first(shares, SCORED_CLASSES)
+        rows, columns, values, places = heaviest_first(shares, SCORED_CLASSES)
         names = np.full((size, SCORED_CLASSES), -1, np.int32)
         scores = np.zeros(names.shape, np.float32)
         names[rows, places], scores[rows, places] = columns, values
@@ -82,15 +83,6 @@ class ClassTask:
         matrix = sparse.csr_array(entries, (len(values), len(self._frequencies)))
         whole = sparse.vstack([matrix, sparse.csr_array(self._frequencies[None])], format="csr")
         return ClassLabels(csr_arrays(whole), whole.shape[1], True)
-
-
-def _heaviest_first(matrix: Any, count: int) -> tuple[Integers, Integers, Floats, Integers]:
-    """Return the rows, columns, values and ranks of each row's ``count`` largest entries."""
-    order = np.lexsort((-matrix.data, matrix.row))
-    rows = matrix.row[order]
-    places = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    kept = order[places < count]
-    return matrix.row[kept], matrix.col[kept], matrix.data[kept], places[places < count]
 
 
 class TargetTask:

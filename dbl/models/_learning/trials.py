@@ -27,12 +27,12 @@ class Fold(NamedTuple):
     check: Integers
 
 
-def make_folds(examples: Examples, order: Integers) -> list[Fold]:
+def make_folds(groups: Integers | None, order: Integers, random: np.random.Generator) -> list[Fold]:
     """Divide examples that are in random order, and keep that. Too few give no fold."""
     units = np.arange(len(order))
-    if examples.groups is not None:
-        names, numbers = np.unique(examples.groups[order], return_inverse=True)
-        units = examples.random.permutation(len(names))[numbers]
+    if groups is not None:
+        names, numbers = np.unique(groups[order], return_inverse=True)
+        units = random.permutation(len(names))[numbers]
     count = max(FOLDS, len(order) // MOST_CHECKS)
     wanted = range(min(count, math.ceil(ENOUGH_CHECKS * count / max(len(order), 1))))
     folds = [Fold(order[units % count != i], order[units % count == i]) for i in wanted]

@@ -18,6 +18,8 @@ PILOT_EXAMPLES = 12_000
 """The metric's plan is chosen on so many, or on a dozen for each class."""
 LARGE_TRIAL_EPOCHS, LARGE_EPOCHS = 3, 12
 """With more examples than that, a trial of the length would cost as much as it could save."""
+SHRINKAGE = 0.1
+"""The strength of the group lasso."""
 TRIAL_SHARE = 0.06
 
 
@@ -30,11 +32,13 @@ def learn_metric(
     rank = min(features.n_columns, 32 if examples.task.truth.shape[1] <= 32 else 64)
     space = Space(features, first_factor(examples, features, order, rank), rank)
     plan = Plan(size, k or NEIGHBOURS)
-    rivals = [replace(plan, map_rate=0), replace(plan, map_shrinkage=0.1)]
+    rivals = [replace(plan, map_rate=0), replace(plan, map_shrinkage=SHRINKAGE)]
     if _rank_loses_neighbours(examples, space, order):
         rivals.append(replace(plan, has_map=False))
     run, confidence = _train(examples, order, space, [plan, *rivals], least_size)
-    embedding = Embedding(scaling, run.space.factor, run.space.rank)
+    sample = order[: sample_size(features.n_columns, len(features.scales) == 0)]
+    variances = features.variances(sample, examples.threads)
+    embedding = Embedding(scaling, run.space.factor, run.space.rank, variances)
     return replace(run.learned(confidence), embedding=embedding)
 
 
@@ -66,7 +70,7 @@ def _train(
     examples: Examples, order: Integers, space: Space, plans: list[Plan], least_size: int
 ) -> tuple[VectorRun, float]:
     """Choose a plan, then train on all examples, with more seats where its trial erred."""
-    folds = make_folds(examples, order)
+    folds = make_folds(examples.groups, order, examples.random)
     if not folds:
         plan = replace(_gentle(plans[0]), epochs=LONG_EPOCHS)
         return VectorRun(examples, order, examples.weights[order], space, plan).train(1), 1
@@ -105,6 +109,10 @@ def _choose(
         tried_size, plan = plan.size, trials.best(plan, _smaller(plan, least_size))
     if not is_large:
         plan = trials.best_length(plan)
+        if space.rank < space.features.n_columns and plan.has_map and space.factor is not None:
+            # Among very many useless columns, the useful ones take long to stand out.
+            patient = replace(plans[0], epochs=LONG_EPOCHS, map_shrinkage=SHRINKAGE)
+            plan = trials.best(plan, patient)
     trial, confidence, _ = trials.outcome(plan)
     return replace(plan, epochs=LARGE_EPOCHS) if is_large else plan, trial, confidence
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "dbl/metrics/rows.hpp"
@@ -22,6 +23,9 @@ struct LabelMatrix {
   /// The representatives' rows hold positive scores instead, and h(x) = softmax(P(x) L). It spans
   /// the classes of the last row, and one that a representative does not list scores 0.
   bool holds_scores = false;
+  /// The factor W of a factored L: a row of class probabilities for each group. Column
+  /// `classes + g` of `rows` is then the share of group g. Scores have no groups.
+  DenseRows<double> groups;
 };
 
 /// Predicts one row at a time, in time that follows the stored labels. One per thread.
@@ -31,6 +35,9 @@ class Predictor {
       : labels_(labels.rows),
         known_(labels.rows[labels.rows.size() - 1]),
         holds_scores_(labels.holds_scores),
+        classes_(static_cast<std::int64_t>(labels.classes)),
+        groups_(labels.groups),
+        group_shares_(groups_.size()),
         shares_(k),
         sums_(labels.classes) {}
 
@@ -43,6 +50,7 @@ class Predictor {
     for (std::size_t rank = 0; rank < reached; ++rank) {
       add(labels_[membership.representative(row, rank)], shares_[rank]);
     }
+    add_groups();
     background_ = holds_scores_ && reached > 0 ? take_softmax() : 0;
     tied_ = sums_.columns();
     for (const std::int64_t label : tied_) sums_.set(label, std::min(sums_[label], 1.0));
@@ -50,7 +58,7 @@ class Predictor {
     const std::int64_t lowest = *std::min_element(tied_.begin(), tied_.end());
     for (std::size_t rank = 0; rank < reached && tied_.size() > 1; ++rank) {
       const SparseRow own = labels_[membership.representative(row, rank)];
-      keep_best([&](std::int64_t label) { return probability_in(own, label); });
+      keep_best([&](std::int64_t label) { return preference(own, label); });
     }
     const std::int64_t winner = *std::min_element(tied_.begin(), tied_.end());
     // One ulp makes the argmax of the probabilities agree.
@@ -95,10 +103,36 @@ class Predictor {
     return power(0) / total;
   }
 
+  std::size_t group_of(std::int64_t column) const {
+    return static_cast<std::size_t>(column - classes_);
+  }
+
   void add(const SparseRow& label, double share) {
     for (std::size_t i = 0; i < label.size(); ++i) {
-      sums_.add(label.columns[i], detail::unfused(share * label.values[i]));
+      const double amount = detail::unfused(share * label.values[i]);
+      if (label.columns[i] < classes_) {
+        sums_.add(label.columns[i], amount);
+      } else {
+        group_shares_[group_of(label.columns[i])] += amount;
+      }
     }
+  }
+
+  void add_groups() {
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      const double share = std::exchange(group_shares_[group], 0.0);
+      const double* const chances = groups_[group].data();
+      for (std::int64_t label = 0; label < classes_; ++label)
+        sums_.add(label, detail::unfused(share * chances[label]));
+    }
+  }
+
+  /// One representative's probability or score for a class.
+  double preference(const SparseRow& row, std::int64_t label) const {
+    double sum = probability_in(row, label);
+    for (std::size_t i = row.size(); i-- > 0 && row.columns[i] >= classes_;)
+      sum += detail::unfused(row.values[i] * groups_[group_of(row.columns[i])].data()[label]);
+    return sum;
   }
 
   static double probability_in(const SparseRow& row, std::int64_t label) {
@@ -117,6 +151,9 @@ class Predictor {
   SparseRows labels_;
   SparseRow known_;
   bool holds_scores_;
+  std::int64_t classes_;
+  DenseRows<double> groups_;
+  std::vector<double> group_shares_;
   double background_ = 0;
   std::vector<double> shares_;
   detail::RowSum sums_;
@@ -128,7 +165,8 @@ template <class Use>
 void predict_each(const Membership& membership, const LabelMatrix& labels,
                   const Execution& execution, const Use& use) {
   parallel_blocks(
-      execution, membership.rows, 1024, [&] { return Predictor(labels, membership.k); },
+      execution, membership.rows, 1 + 1024 / (1 + labels.groups.size() * labels.classes / 1024),
+      [&] { return Predictor(labels, membership.k); },
       [&](Predictor& predictor, std::size_t begin, std::size_t end) {
         for (std::size_t row = begin; row < end; ++row) {
           const std::int64_t winner = predictor.predict(membership, row);

@@ -47,31 +47,62 @@ struct TargetLabels {
   /// The range of each output. Trained labels may lie outside it, but no prediction does.
   Span<const double> lowest;
   Span<const double> highest;
+  /// The factor W of a factored L. Each of `rows` then starts with a coefficient for each of these
+  /// vectors, and may go on with a whole label, which is added.
+  DenseRows<double> basis;
+
+  std::size_t outputs() const { return lowest.size(); }
+};
+
+/// Predicts one row at a time. One per thread.
+class TargetPredictor {
+ public:
+  TargetPredictor(const TargetLabels& labels, std::size_t k)
+      : labels_(labels), shares_(k), pooled_(labels.rows.columns) {}
+
+  /// Writes labels.outputs() numbers.
+  void predict(const Membership& membership, std::size_t row, double* out) {
+    pool(membership, row);
+    const std::size_t rank = labels_.basis.size();
+    const std::size_t outputs = labels_.outputs();
+    std::fill_n(out, outputs, 0.0);
+    std::copy(pooled_.data() + rank, pooled_.data() + pooled_.size(), out);
+    for (std::size_t i = 0; i < rank; ++i) {
+      const Span<const double> vector = labels_.basis[i];
+      for (std::size_t t = 0; t < outputs; ++t) out[t] += detail::unfused(pooled_[i] * vector[t]);
+    }
+    for (std::size_t t = 0; t < outputs; ++t)
+      out[t] = std::clamp(out[t], labels_.lowest[t], labels_.highest[t]);
+  }
+
+ private:
+  void pool(const Membership& membership, std::size_t row) {
+    const DenseRows<double>& rows = labels_.rows;
+    const std::size_t reached = membership.shares(row, shares_.data());
+    const auto nearest = rows[reached == 0 ? rows.size() - 1 : membership.representative(row, 0)];
+    // As offsets from the nearest label, so that equal labels give exactly that label.
+    std::copy(nearest.begin(), nearest.end(), pooled_.begin());
+    for (std::size_t rank = 1; rank < reached; ++rank) {
+      const auto own = rows[membership.representative(row, rank)];
+      for (std::size_t t = 0; t < rows.columns; ++t)
+        pooled_[t] += detail::unfused(shares_[rank] * (own[t] - nearest[t]));
+    }
+  }
+
+  TargetLabels labels_;
+  std::vector<double> shares_;
+  std::vector<double> pooled_;
 };
 
 /// Writes a row-major array of rows x outputs.
-inline void predict_targets(const Membership& membership, const TargetLabels& model,
+inline void predict_targets(const Membership& membership, const TargetLabels& labels,
                             double* predictions, const Execution& execution = {}) {
-  const DenseRows<double>& labels = model.rows;
   parallel_blocks(
-      execution, membership.rows, 1 + 4096 / (labels.columns + 3),
-      [&] { return std::vector<double>(membership.k); },
-      [&](std::vector<double>& shares, std::size_t begin, std::size_t end) {
-        for (std::size_t row = begin; row < end; ++row) {
-          double* const out = predictions + row * labels.columns;
-          const std::size_t reached = membership.shares(row, shares.data());
-          const auto nearest =
-              labels[reached == 0 ? labels.size() - 1 : membership.representative(row, 0)];
-          // As offsets from the nearest label, so that equal labels give exactly that label.
-          std::copy(nearest.begin(), nearest.end(), out);
-          for (std::size_t rank = 1; rank < reached; ++rank) {
-            const auto own = labels[membership.representative(row, rank)];
-            for (std::size_t t = 0; t < labels.columns; ++t)
-              out[t] += detail::unfused(shares[rank] * (own[t] - nearest[t]));
-          }
-          for (std::size_t t = 0; t < labels.columns; ++t)
-            out[t] = std::clamp(out[t], model.lowest[t], model.highest[t]);
-        }
+      execution, membership.rows, 1 + 4096 / (labels.outputs() + 3),
+      [&] { return TargetPredictor(labels, membership.k); },
+      [&](TargetPredictor& predictor, std::size_t begin, std::size_t end) {
+        for (std::size_t row = begin; row < end; ++row)
+          predictor.predict(membership, row, predictions + row * labels.outputs());
       });
 }
 

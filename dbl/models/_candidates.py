@@ -1,0 +1,52 @@
+"""The metrics that a model is asked to use, or to choose among."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from dbl._inputs.settings import is_auto
+from dbl._types import Integers, Points
+from dbl.metrics import Fitted, Metric, Minkowski, Precomputed
+from dbl.metrics._custom import read_objects
+from dbl.metrics._resolve import resolve_metric, resolve_model_metric
+from dbl.models._label_space import LabelSpace
+from dbl.models._shapes import is_list
+
+
+@dataclass(frozen=True)
+class Candidate:
+    metric: Metric | Fitted
+    is_free: bool = False
+    """Whether a learned parliament may learn the metric too."""
+
+    def read(self, X: Any) -> Points:
+        return (
+            read_objects(X, "X") if isinstance(self.metric, Fitted) else self.metric._read(X, "X")
+        )
+
+    def rows_needed(self, n_voters: int) -> int:
+        return math.ceil(self.metric.share * n_voters) if isinstance(self.metric, Fitted) else 0
+
+    def fitted(self, X: Any, space: LabelSpace, rows: Integers) -> Metric:
+        if not isinstance(self.metric, Fitted):
+            return self.metric
+        metric = resolve_metric(self.metric.function(self.read(X)[rows], space.shown(rows)))
+        if isinstance(metric, Precomputed):
+            raise ValueError("a Fitted metric cannot be 'precomputed': its rows show the others")
+        return metric
+
+
+def read_candidates(metric: Any, X: Any) -> list[Candidate]:
+    candidates = [_read_candidate(own, X) for own in (metric if is_list(metric) else [metric])]
+    if not candidates:
+        raise ValueError("metric is an empty list; it needs at least one candidate")
+    if is_list(metric) and any(isinstance(own.metric, Precomputed) for own in candidates):
+        raise ValueError("'precomputed' cannot be one of several metrics, as X is then distances")
+    return candidates
+
+
+def _read_candidate(metric: Any, X: Any) -> Candidate:
+    if isinstance(metric, Fitted):
+        return Candidate(metric)
+    resolved = resolve_model_metric(metric, X)
+    return Candidate(resolved, is_auto(metric) and resolved == Minkowski(2))

@@ -1,0 +1,84 @@
+"""The linear algebra of labels of low rank or small trace norm."""
+
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import ThreadpoolController
+
+from dbl._types import Floats
+
+MOST_TRACE_NORM_WORK = 10**9
+"""Rows x columns x the lesser of them: what one singular value decomposition takes."""
+MOST_STEPS, TOLERANCE = 300, 1e-4
+
+_controller = cache(ThreadpoolController)
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """The sums of BLAS depend on its threads, and a model must not."""
+    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
+    return limit
+
+
+def leading_vectors(matrix: Any, count: int) -> Floats:
+    """Return the leading right singular vectors, as rows."""
+    spare = min(100, min(matrix.shape) - count)
+    with one_thread():
+        vectors: Floats = randomized_svd(
+            matrix, count, n_oversamples=max(spare, 1), n_iter=4, random_state=0
+        )[2]
+    return vectors
+
+
+def nearest_of_trace_norm(labels: Any, masses: Floats, limit: float, on_simplex: bool) -> Floats:
+    """Minimise the squared distance to the labels, with these weights on their rows, by ADMM.
+
+    The result is within the limit, however far the iteration got.
+    """
+    (size, width), start = labels.shape, 1 / labels.shape[1] if on_simplex else 0.0
+    if size * width * min(size, width) > MOST_TRACE_NORM_WORK:
+        raise ValueError(
+            f"trace_norm needs dense labels, and {size - 1:,} representatives by {width:,} columns "
+            "are too many: their product, times the lesser, may be 1e9. Use rank= instead"
+        )
+    target = labels.toarray() if sparse.issparse(labels) else labels
+    pulls = (masses / masses.mean())[:, None] + 1e-3
+    near, dual = target, np.zeros(target.shape)
+    with one_thread():
+        for _ in range(MOST_STEPS):
+            low, last = _cut_singular_values(near + dual, limit), near
+            dual += near - low
+            near = (pulls * target + low - dual) / (pulls + 1)
+            near = _onto_simplex(near, 1) if on_simplex else near
+            if max(linalg.norm(near - low), linalg.norm(near - last)) <= TOLERANCE * linalg.norm(
+                low
+            ):
+                break
+        result: Floats = near if on_simplex else low
+        # The norm is convex, so a step towards the least matrix of all restores the limit.
+        norm, least = linalg.svdvals(result).sum() * (1 + 1e-12), start * (size * width) ** 0.5
+    return (
+        result
+        if norm <= limit
+        else start + (result - start) * max(limit - least, 0) / max(norm - least, 1e-300)
+    )
+
+
+def _cut_singular_values(matrix: Floats, limit: float) -> Floats:
+    left, values, right = linalg.svd(matrix, full_matrices=False, lapack_driver="gesdd")
+    if values.sum() <= limit:
+        return matrix
+    cut: Floats = left * _onto_simplex(values[None], limit) @ right
+    return cut
+
+
+def _onto_simplex(rows: Floats, total: float) -> Floats:
+    """Return the nearest rows that are not negative and add up to ``total``."""
+    excess = np.cumsum(-np.sort(-rows), axis=1) - total
+    shifts = (excess / np.arange(1, rows.shape[1] + 1)).max(axis=1, keepdims=True)
+    nearest: Floats = np.maximum(rows - shifts, 0)
+    return nearest
