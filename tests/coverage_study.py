@@ -17,7 +17,11 @@ import dbl
 
 DELTA, ROWS, FLOOR = 0.05, 400, 0.2
 WORLDS = ["coin flips", "noisy labels", "heavy ties", "many classes"]
-LEAKS = ["LEAK: holdout formula on training rows", "LEAK: features chosen before the split"]
+LEAKS = [
+    "LEAK: holdout formula on training rows",
+    "LEAK: features chosen before the split",
+    "LEAK: a metric fitted outside the model",
+]
 
 
 def make_world(name):
@@ -76,6 +80,45 @@ def study_classifiers(points, chances, X, y, seed):
     yield "Certified", model.certify(DELTA).bound, class_risks(model, points, chances)["zero_one"]
 
 
+def study_choices(points, chances, X, y, seed):
+    talk = {"parliament": "random", "weights": "uniform", "holdout": 0, "random_state": seed}
+    family = [*dbl.metrics.feature_subsets(2, 1), dbl.metrics.standardized()]
+    for name, settings in [
+        ("a chosen metric", {"metric": family, "selection": "bound"}),
+        ("rank 2", {"rank": 2}),
+        ("a chosen rank and alpha", {"rank": [1, 2], "alpha": [0, 0.5], "selection": "bound"}),
+        ("a trace norm", {"trace_norm": 1.7}),
+    ]:
+        model = dbl.KNRClassifier(4, 1, **settings, **talk).fit(X, y)
+        risks = class_risks(model, points, chances)
+        for loss in ("zero_one", "absolute"):
+            for method, own in model.certify_all(DELTA, loss).items():
+                yield f"{method}, {loss}, {name}", own.bound, risks[loss]
+    values = np.eye(chances.shape[1])
+    for name, settings in [("rank 1", {"rank": 1}), ("a trace norm", {"trace_norm": 0.5})]:
+        model = dbl.KNRRegressor(2, 1, **settings, **talk).fit(X, values[y])
+        losses = ((model.predict(points)[:, None] - values) ** 2).sum(axis=2)
+        bound = model.certify(DELTA, radius=1).bound
+        yield f"contraction, regression, {name}", bound, (losses * chances).sum(axis=1).mean()
+
+
+def study_fitted_metric(random, seed):
+    """The metric is the direction that separates the coin flips, in more columns than rows."""
+    X, y = random.standard_normal((100, 300)), random.integers(2, size=100)
+
+    def separate(X, y):
+        return dbl.metrics.Mahalanobis.from_factor(((y - y.mean()) @ X)[:, None])
+
+    for name, metric in [
+        ("occam, zero_one, a fitted metric", dbl.metrics.Fitted(separate)),
+        (LEAKS[2], separate(X, y)),
+    ]:
+        model = dbl.KNRClassifier(
+            6, 1, metric=metric, parliament="random", holdout=0, random_state=seed
+        )
+        yield name, model.fit(X, y).certify(DELTA).bound, 0.5
+
+
 def study_regressor(points, chances, X, y, seed):
     values = np.linspace(-1, 1, chances.shape[1])
     model = dbl.KNRRegressor(2, 1, parliament="random", holdout=0.25, random_state=seed)
@@ -100,8 +143,12 @@ def run(world, seed):
     drawn = random.integers(len(points), size=ROWS)
     y = (random.random((ROWS, 1)) > chances[drawn].cumsum(axis=1)[:, :-1]).sum(axis=1)
     data = (points, chances, points[drawn], y, seed)
-    leak = study_selection(random, seed) if world == WORLDS[0] else []
-    return [*study_classifiers(*data), *study_regressor(*data), *leak]
+    leak = (
+        [*study_selection(random, seed), *study_fitted_metric(random, seed)]
+        if world == WORLDS[0]
+        else []
+    )
+    return [*study_classifiers(*data), *study_choices(*data), *study_regressor(*data), *leak]
 
 
 def violations(world, runs, n_jobs=None):

@@ -17,7 +17,7 @@ def test_certificates_hold_and_leaks_do_not(world):
     assert max(shares.values()) <= allowed
     if world == "coin flips":
         assert min(leaks) > allowed
-        assert len(leaks) == 2
+        assert len(leaks) == 3
 
 
 @pytest.mark.parametrize("world", MARGIN_WORLDS)

@@ -112,10 +112,10 @@ def test_no_settings_certify_coin_flips(random):
     grid = itertools.product(
         parliaments, [1, 3], ["uniform", "distance", "softmax"], ["auto", "absolute", "log"]
     )
-    issued = set()
+    issued, methods = set(), set(METHODS) - {"metric_cover", "trace_norm"}
     for parliament, k, weights, loss in grid:
         model = fit(80, k, data=data, parliament=parliament, weights=weights, loss=loss)
-        for method, asked in itertools.product(METHODS, ["zero_one", "absolute", "brier"]):
+        for method, asked in itertools.product(methods, ["zero_one", "absolute", "brier"]):
             is_shaped = isinstance(parliament, str) and parliament != "random"
             has_occam = asked == "zero_one" and (k == 1 or loss == "absolute")
             covers = (method == "contraction") == (asked == "brier") and (
@@ -129,7 +129,7 @@ def test_no_settings_certify_coin_flips(random):
             assert certificate.bound >= 0.5
             assert certificate.n_samples == (120 if parliament is parliaments[-1] else 40)
             issued.add(method)
-    assert issued == set(METHODS)
+    assert issued == methods
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_no_settings_certify_coin_flips(random):
     [
         ((X, y, None, np.arange(3000) // 2), "come in groups"),
         ((X, y, y > 0), "weights shaped the parliament"),
-        ((X[:20], y[:20]), "every training row is"),
+        ((X[:20], y[:20]), "is a representative or coincides"),
     ],
 )
 def test_what_rules_the_training_rows_out(data, message):
