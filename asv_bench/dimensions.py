@@ -57,9 +57,11 @@ def many_classes(rows: int, seed: int) -> list[float]:
 
 
 def counting_slacks(seed: int) -> list[float]:
-    X, y, _ = grouped(100_000, seed)
+    random = np.random.default_rng(seed)
+    X = random.random((100_000, 2))
+    y = planted.draw_classes(planted.grouped_classes(2, 3, random)(X), random)
     settings = {"parliament": "random", "holdout": 0, "random_state": seed}
-    models = (dbl.KNRClassifier(200, 1, rank=rank, **settings).fit(X, y) for rank in (GROUPS, None))
+    models = (dbl.KNRClassifier(200, 1, rank=rank, **settings).fit(X, y) for rank in (2, None))
     certificates = [model.certify(loss="absolute", method="counting") for model in models]
     return [own.bound for own in certificates] + [own.bound - own.empirical for own in certificates]
 
@@ -111,8 +113,8 @@ def main() -> None:
             form,
             aim,
         )
-    form = "rank 4 {:.3f}; full rank {:.3f}; less the training loss, {:.3f} and {:.3f}"
-    report("Their `counting` bound", counting_slacks, form, "lower")
+    form = "rank 2 {:.3f}; full rank {:.3f}; less the training loss, {:.3f} and {:.3f}"
+    report("The `counting` bound, for 2 groups of 3", counting_slacks, form, "lower")
     try:
         report("`omniglot`, 1,623 classes", omniglot, "error {:.3f}", "0.75")
     except NotImplementedError as reason:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
 from dbl._inputs.columns import record_columns, require_recorded_columns
-from dbl._inputs.matrices import all_finite, csr_arrays, read_matrix
+from dbl._inputs.matrices import all_finite, csr_arrays, read_matrix, require_rows
 from dbl._inputs.settings import read_count, read_option, read_probability, read_threads
 from dbl._types import Points
 
@@ -97,8 +97,7 @@ class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         seed = int(check_random_state(self.random_state).randint(2**64, dtype=np.uint64))
         read_threads(self.n_jobs)
         rows = read_matrix(X, "X")
-        if rows.shape[0] == 0:
-            raise ValueError("X has 0 samples; at least one row is needed")
+        require_rows(rows)
         record_columns(self, X, rows)
         self._kind, self.seed_ = kind, seed
         self.n_components_ = self._n_features_out = size

@@ -43,6 +43,11 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
     )
 
 
+def require_rows(points: Points) -> None:
+    if points.shape[0] == 0:
+        raise ValueError("X has 0 samples; at least one row is needed")
+
+
 def _unnested(data: Any) -> Any:
     """Open a column whose cells are vectors, which is how frames hold embeddings."""
     shape = getattr(data, "shape", ())

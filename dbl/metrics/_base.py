@@ -70,6 +70,10 @@ class VectorMetric(Metric):
     def _read(self, data: Any, name: str) -> Points:
         return read_matrix(data, name)
 
+    def _linear_map(self) -> tuple[Any, Any] | None:
+        """Return the matrix that maps rows before they are compared, and its inverse."""
+        return None
+
     def _encode(self, points: Points) -> Any:
         return csr_arrays(points) if sparse.issparse(points) else points
 

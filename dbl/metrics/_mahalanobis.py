@@ -58,6 +58,11 @@ class Mahalanobis(VectorMetric):
             raise ValueError(f"{name} has {rows.shape[1]} columns, but the metric is {self!r}")
         return rows
 
+    def _linear_map(self) -> tuple[Any, Any]:
+        # Unit rows first, or columns in small units would be lost in the inverse.
+        units = np.abs(self._factor).max(axis=1).clip(min=1e-300)
+        return self._factor, linalg.pinv(self._factor / units[:, None]) / units
+
     def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
         return _core.mahalanobis(
             self._encode(points), self._factor, self._precision, self._mismatch, tree, threads

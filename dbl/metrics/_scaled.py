@@ -58,6 +58,14 @@ class Scaled(VectorMetric):
             raise ValueError(f"{name} has {rows.shape[1]} columns, but the metric is {self!r}")
         return rows
 
+    def _linear_map(self) -> tuple[Any, Any]:
+        places = (np.arange(len(self._columns)), self._columns)
+        shape = (len(self._columns), self._n_columns)
+        forward, backward = (
+            sparse.csr_array((self._scales**power, places), shape) for power in (1, -1)
+        )
+        return forward.T.tocsr(), backward
+
     def _encode(self, points: Points) -> Any:
         kept = points[:, self._columns]
         with np.errstate(over="ignore", under="ignore"):

@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl._inputs.columns import require_recorded_columns
-from dbl._inputs.matrices import read_matrix
+from dbl._inputs.matrices import read_matrix, require_rows
 from dbl._inputs.settings import is_auto, read_option, read_threads
 from dbl._random import private_generator
 from dbl._search import Search
@@ -108,14 +108,17 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel):
         settings, candidates = Settings.read(self), read_candidates(self.metric, X)
         by_bound = read_option(self.selection, "selection", ("validation", "bound")) == "bound"
         points = candidates[0].read(X)
-        self._record_training_points(X, points)
+        require_rows(points)
         space = self._read_space(y, points.shape[0])
         shapes = Shapes.read(self.rank, self.alpha, self.trace_norm, space.width, space.noun)
         holdout = 0 if by_bound and is_auto(self.holdout) else self.holdout
         rows = (sample_weight, groups, holdout, private_generator(self.random_state))
-        job = Job(settings, X, points, self._columns, candidates, space, *rows)
-        if by_bound and job.n_held:
-            raise ValueError("selection='bound' is for a model without a holdout; use holdout=0")
+        job = Job(settings, X, points, candidates, space, *rows)
+        obstacle = "it holds rows out; use holdout=0" if job.n_held else job.find_obstacle()
+        if by_bound and obstacle:
+            raise ValueError(
+                f"selection='bound' needs a model that counts its training rows, but {obstacle}"
+            )
 
         place, self.shape_, share = 0, shapes.grid[0], 1.0
         if is_list(self.metric) or shapes.is_choice:
@@ -125,6 +128,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel):
             self.metric_index_, self.metric_scores_ = place, choice.metric_scores
             self.shape_scores_ = choice.scores[place]
         draft = job.draft(place, job.voters, job.random, lambda part: advance(part * share))
+        self._record_training_points(X, draft.points)
         self._geometry, self._labels = draft.geometry, space.election(draft)(self.shape_)
         self._gather_evidence(job, draft, len(shapes.grid))
 

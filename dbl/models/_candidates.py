@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from dbl._inputs.matrices import read_matrix
 from dbl._inputs.settings import is_auto
+from dbl._inputs.strings import holds_strings, read_strings
 from dbl._types import Integers, Points
 from dbl.metrics import Fitted, Metric, Minkowski, Precomputed
 from dbl.metrics._custom import read_objects
@@ -20,9 +22,11 @@ class Candidate:
     """Whether a learned parliament may learn the metric too."""
 
     def read(self, X: Any) -> Points:
-        return (
-            read_objects(X, "X") if isinstance(self.metric, Fitted) else self.metric._read(X, "X")
-        )
+        if isinstance(self.metric, Metric):
+            return self.metric._read(X, "X")
+        if holds_strings(X):
+            return read_strings(X, "X")
+        return read_matrix(X, "X") if len(getattr(X, "shape", ())) == 2 else read_objects(X, "X")
 
     def rows_needed(self, n_voters: int) -> int:
         return math.ceil(self.metric.share * n_voters) if isinstance(self.metric, Fitted) else 0

@@ -60,9 +60,10 @@ class Votes:
         groups = affinities / affinities.sum(axis=1, keepdims=True) * (by_class[:, None] + 1e-9)
         return np.ascontiguousarray(groups / groups.sum(axis=0))
 
-    def limit_trace_norm(self, full: ClassLabels, limit: float) -> ClassLabels:
+    def limit_trace_norm(self, full: ClassLabels, limit: float, is_trial: bool) -> ClassLabels:
+        """A trial may lack a class, and then gets as near to the limit as it can."""
         size, classes = full.n_rows, len(self._classes)
-        if limit < math.sqrt(size / classes):
+        if limit < math.sqrt(size / classes) and not is_trial:
             raise ValueError(
                 f"trace_norm is {limit!r}, but labels for {size - 1} representatives and "
                 f"{classes} classes have one of at least {math.sqrt(size / classes):.6g}"

@@ -71,7 +71,7 @@ class ClassSpace:
             if shape == FULL:
                 return draft.learned_labels or full()
             if shape.trace_norm is not None:
-                return votes().limit_trace_norm(full(), shape.trace_norm)
+                return votes().limit_trace_norm(full(), shape.trace_norm, draft.is_trial)
             return _class_factors.mix(
                 factors(shape.rank), full() if shape.alpha else None, shape.alpha
             )
@@ -125,7 +125,9 @@ def _divergence(labels: ClassLabels, shape: Shape, size: int, own: Integers, cla
     if shape.rank is None:
         return label_divergence(direct, own, classes)
     memberships = rows[:, labels.n_classes :] / (1 - shape.alpha)
-    factored = label_divergence(memberships, nobody, len(labels.groups))
+    # Classes without votes leave fewer groups, which the prior could not know.
+    rank = min(shape.rank, labels.n_rows)
+    factored = label_divergence(memberships, nobody, rank)
     factored += label_divergence(sparse.csr_array(labels.groups), nobody, classes)
     full = label_divergence(direct / shape.alpha, own, classes) if shape.alpha else 0
     return shape.blend(factored, full)

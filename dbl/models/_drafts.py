@@ -58,6 +58,8 @@ class Draft:
     parliament: Parliament
     geometry: Geometry
     threads: int
+    is_trial: bool
+    """Whether some of the voters are left out."""
     learned_labels: Any = None
 
     @cached_property
@@ -140,4 +142,6 @@ class Drafter:
             search.require_comparable(points, "X", "parliament")
         k = min(settings.k or 5, len(parliament))
         geometry = Geometry(search, k, settings.weighting, embedding=embedding)
-        return Draft(points, voters, parliament, geometry, settings.threads)
+        return Draft(
+            points, voters, parliament, geometry, settings.threads, len(voters) < self.n_voters
+        )

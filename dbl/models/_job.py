@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dbl._inputs.columns import column_names
 from dbl._inputs.sequences import read_weights
 from dbl._types import Floats, Integers, Points
 from dbl.bounds._split import draw_holdout, read_groups
@@ -20,7 +21,6 @@ class Job:
         settings: Settings,
         X: Any,
         points: Points,
-        columns: list[Any] | None,
         candidates: list[Candidate],
         space: LabelSpace,
         sample_weight: Any,
@@ -46,7 +46,9 @@ class Job:
             own.fitted(X, space, self.fitted_rows[:count])
             for own, count in zip(candidates, needs, strict=True)
         ]
-        self._drafter = Drafter(settings, space, columns, len(self.voters), self.n_held, self.drawn)
+        self._drafter = Drafter(
+            settings, space, column_names(X), len(self.voters), self.n_held, self.drawn
+        )
 
     def draft(
         self,
@@ -95,5 +97,5 @@ class Job:
         if count <= len(self.drawn):
             return self.drawn[:count]
         others = np.setdiff1d(self.voters.rows, self.drawn, assume_unique=True)
-        more = self.random.spawn(1)[0].choice(others, count - len(self.drawn), replace=False)
+        more = self.random.spawn(1)[0].permutation(others)[: count - len(self.drawn)]
         return np.concatenate([self.drawn, more])

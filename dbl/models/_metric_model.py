@@ -26,8 +26,6 @@ class MetricModel(BaseEstimator, ABC):
         return self
 
     def _record_training_points(self, X: Any, points: Points) -> None:
-        if points.shape[0] == 0:
-            raise ValueError("X has 0 samples; at least one row is needed")
         record_columns(self, X, points)
         self._fingerprint = Fingerprint.of(points)
 

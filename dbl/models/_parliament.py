@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from dbl._inputs.columns import require_same_columns
+from dbl._inputs.matrices import read_matrix
 from dbl._inputs.sequences import read_ids
 from dbl._inputs.settings import is_auto, read_count
 from dbl._search import Search
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Metric, Precomputed
+from dbl.metrics._base import VectorMetric
 from dbl.models._kmeans import cluster
+from dbl.models._low_rank import one_thread
 from dbl.models._membership import Membership
 
 
@@ -90,7 +93,16 @@ def cluster_parliament(
             f"parliament='kmeans' averages rows of numbers, which the points of {metric!r} are "
             "not; use parliament='learned'"
         )
-    centres, _ = cluster(points, rows, weights, strata, size, 10, random, threads)
+    with one_thread():
+        maps = metric._linear_map() if isinstance(metric, VectorMetric) else None
+        if maps is not None:
+            points, rows = (
+                read_matrix(points[rows] @ maps[0], "X under the metric"),
+                np.arange(len(rows)),
+            )
+        centres, _ = cluster(points, rows, weights, strata, size, 10, random, threads)
+        if maps is not None:
+            centres = read_matrix(centres @ maps[1], "the centres")
     return Parliament(metric, centres, np.arange(size))
 
 

@@ -89,9 +89,6 @@ def _by_folds(job: Job, place: int, folds: list[Fold], seed: int) -> Judge:
 
 
 def _by_bound(job: Job, shapes: Shapes, place: int) -> Judge:
-    obstacle = job.find_obstacle()
-    if obstacle is not None:
-        raise ValueError(f"selection='bound' needs a certificate without a holdout, but {obstacle}")
     draft = job.draft(place, job.voters, job.side_random)
     elect, tally = job.space.election(draft), Tally.of(job, draft, len(shapes.grid), 0)
     if tally is None:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
 from dbl._inputs.labels import read_labels
-from dbl._inputs.matrices import csr_arrays
+from dbl._inputs.matrices import csr_arrays, require_rows
 from dbl._inputs.settings import read_count, read_option, read_threads
 from dbl._random import private_generator
 from dbl._search import Search
@@ -67,6 +67,7 @@ class KNNClassifier(ClassifierMixin, MetricModel):
     def _fit(self, X: Any, y: Any) -> None:
         metric = resolve_model_metric(self.metric, X)
         points = metric._read(X, "X")
+        require_rows(points)
         self._record_training_points(X, points)
         rows = points.shape[0]
         labels = read_labels(y, rows)

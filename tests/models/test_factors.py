@@ -240,3 +240,16 @@ def test_a_node_out_of_reach_gets_a_label_of_the_same_shape(shape):
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         dbl.KNRClassifier(**settings).fit(*blobs())
+
+
+def test_the_prior_does_not_know_which_classes_have_votes():
+    X, y = blobs(2000, 4)
+    model = dbl.KNRClassifier(rank=4, **{**TALK, "parliament": blobs(40, seed=1)[0]})
+    own = model.fit(X, y, sample_weight=y < 2).certify(loss="absolute")
+    assert own.bound > bounds.pac_bayes(own.empirical, own.n_samples, 40 * math.log(2))
+
+
+def test_a_trial_that_lacks_a_class_keeps_a_tight_trace_norm():
+    X, y = blobs(200)
+    y[0] = 3
+    assert dbl.KNRClassifier(15, trace_norm=[2.1], **TALK).fit(X, y).shape_.trace_norm == 2.1

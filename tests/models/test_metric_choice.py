@@ -1,5 +1,6 @@
 import math
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -134,3 +135,23 @@ def test_the_map_can_be_read(kind, random):
     )
     np.testing.assert_allclose(model.feature_importances_, parts / parts.sum(), atol=1e-5)
     assert not hasattr(model.set_params(metric="manhattan").fit(X, y), "feature_importances_")
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("metric", [metrics.standardized(), metrics.whitened()])
+def test_kmeans_clusters_under_the_metric(metric, container, random):
+    X, y = xor(1000, 4, random)
+    model = dbl.KNRClassifier(metric=metric, parliament="kmeans", random_state=0)
+    plain, stretched = (
+        model.fit(container(own), y).certify().bound for own in (X, X * [1e8, 1, 1, 1])
+    )
+    assert stretched == pytest.approx(plain, abs=0.02)
+
+
+def test_a_model_knows_its_rows_as_the_winner_read_them():
+    X, y = blobs()
+    exact = [[Decimal(value) for value in row] for row in X]
+    model = dbl.KNRClassifier(metric=metrics.standardized(), parliament="random").fit(exact, y)
+    assert model.n_features_in_ == 4
+    with pytest.raises(ValueError, match="fitted on these rows"):
+        bounds.holdout(model, exact, y)
