@@ -1,5 +1,6 @@
 # Every target sets up what it needs in .venv. See docs/development.md.
 PYTHON ?= python3
+CLANG ?= clang++-19
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
 
@@ -8,7 +9,7 @@ CPP_FILES := $(shell find cpp -name '*.?pp')
 INSTALLED := .venv/installed
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
-.PHONY: demo test lint lint-cpp test-cpp test-package bench compare accuracy dimensions coverage margins format
+.PHONY: demo test lint lint-cpp test-cpp test-threads test-package bench compare accuracy dimensions coverage margins format
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
@@ -27,10 +28,18 @@ lint-cpp: .venv/tools
 		-std=c++17 -fopenmp -Wall -Wextra -Icpp/include \
 		$$($(BIN)/python -m pybind11 --includes | sed 's/-I/-isystem /g')
 
-test-cpp: .venv/tools
-	$(BIN)/cmake -S cpp -B build/sanitized -DDBL_BUILD_TESTS=ON -DCMAKE_CXX_FLAGS="$(SANITIZE)"
+test-cpp: $(INSTALLED) .venv/tools
+	$(BIN)/cmake -S cpp -B build/sanitized -DDBL_BUILD_TESTS=ON -DDBL_IO=ON -DCMAKE_CXX_FLAGS="$(SANITIZE)"
 	$(BIN)/cmake --build build/sanitized --parallel 2
 	build/sanitized/dbl_tests
+	CLANG=$(CLANG) $(BIN)/pytest -q cpp/tests/embedding
+
+# Clang, because GCC's OpenMP library hides its synchronisation from ThreadSanitizer.
+test-threads: .venv/tools
+	$(BIN)/cmake -S cpp -B build/threads -DDBL_BUILD_TESTS=ON -DCMAKE_CXX_COMPILER=$(CLANG) \
+		-DCMAKE_CXX_FLAGS="-O1 -fsanitize=thread"
+	$(BIN)/cmake --build build/threads --parallel 2
+	TSAN_OPTIONS="ignore_noninstrumented_modules=1 halt_on_error=1" build/threads/dbl_tests
 
 # The wheel is built from the sdist, and runs in a clean environment outside the checkout.
 test-package: .venv/tools
@@ -68,7 +77,7 @@ format: .venv/tools
 	$(BIN)/pip install -q "pip>=25.1"
 	touch $@
 
-$(INSTALLED): .venv/created pyproject.toml setup.py dbl/margins/_kernels.pyx $(filter-out cpp/tests/%,$(CPP_FILES))
+$(INSTALLED): .venv/created pyproject.toml setup.py dbl/margins/_kernels.pyx $(filter cpp/include/% cpp/bindings/%,$(CPP_FILES))
 	$(BIN)/pip install -q -e ".[test]"
 	touch $@
 

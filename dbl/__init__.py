@@ -1,9 +1,12 @@
 """Distance-based learning with certified error."""
 
+from importlib import import_module
 from importlib.metadata import version
+from types import ModuleType
 
 from dbl import bounds, metrics
-from dbl._config import show_config
+from dbl._config import get_include, show_config
+from dbl._files import load
 from dbl.bounds import Certificate
 from dbl.index import Index
 from dbl.margins import MarginProfile, Winnow
@@ -25,7 +28,16 @@ __all__ = [
     "RandomProjection",
     "Winnow",
     "bounds",
+    "get_include",
     "johnson_lindenstrauss_dimension",
+    "load",
     "metrics",
     "show_config",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """These two need extras, so they are imported on first use."""
+    if name not in ("dask", "plot"):
+        raise AttributeError(f"module 'dbl' has no attribute {name!r}")
+    return import_module(f"dbl.{name}")

@@ -1,6 +1,7 @@
 """What this build can do on this machine."""
 
 from importlib.metadata import version
+from pathlib import Path
 
 from dbl import _core
 
@@ -17,3 +18,8 @@ def show_config() -> None:
     print(f"SIMD:     {info['simd']} (this CPU offers {', '.join(info['simd_offered'])})")
     print(f"OpenMP:   {'yes' if info['openmp'] else 'no, this build is serial'}")
     print(f"threads:  {_core.thread_count(0)}")
+
+
+def get_include() -> str:
+    """Return the folder to put on a C++ compiler's include path, for ``#include <dbl/dbl.hpp>``."""
+    return str(Path(__file__).with_name("include").resolve())

@@ -15,6 +15,7 @@ from dbl import _core
 from dbl._inputs.columns import record_columns, require_recorded_columns
 from dbl._inputs.matrices import all_finite, csr_arrays, read_matrix, require_rows
 from dbl._inputs.settings import read_count, read_option, read_probability, read_threads
+from dbl._saveable import Saveable
 from dbl._types import Points
 
 MAX_COMPONENTS = 2**24
@@ -39,7 +40,7 @@ def johnson_lindenstrauss_dimension(n_samples: int, eps: float, delta: float = 0
     return math.ceil(Fraction(logarithms) / (error**2 / 2 - error**3 / 3))
 
 
-class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable, BaseEstimator):
     """Multiply dense or sparse rows by a random matrix that keeps squared lengths on average.
 
     The matrix is generated from a seed as it is needed and never stored, so the input may have

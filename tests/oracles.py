@@ -62,3 +62,17 @@ def membership(distances, k, weights, sharpness=4):
     matrix = np.zeros_like(distances)
     np.put_along_axis(matrix, indices, shares / shares.sum(axis=1, keepdims=True), axis=1)
     return matrix
+
+
+def assert_close(found, expected, tolerance):
+    """Of nested plain values. Only floats may differ."""
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys()
+        found, expected = [found[key] for key in expected], list(expected.values())
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_close(*pair, tolerance)
+    elif isinstance(expected, float):
+        np.testing.assert_allclose(found, expected, tolerance, tolerance / 100)
+    else:
+        assert found == expected

@@ -33,6 +33,27 @@ py::tuple run_election(const Members& members, std::size_t representatives, cons
   return py::make_tuple(copied(election.labels), election.gap);
 }
 
+/// Returns the votes as shares of all weight, and the distance of the nearest voter of each.
+py::tuple count_votes(const Members& members, std::size_t representatives, const Csr& labels,
+                      std::size_t classes, const Array<double>& weights) {
+  const Membership membership = membership_view(members);
+  const SparseRows rows = view(labels);
+  const Span<const double> row_weights = vector_view(weights);
+  require(rows.size() == membership.rows && row_weights.size() == rows.size(),
+          "the numbers of rows differ");
+  const auto [votes, nearest] = released(1, [&](const Execution& execution) {
+    const detail::Ballots ballots =
+        detail::cast_ballots(membership, rows, classes, row_weights, representatives, execution);
+    return std::pair(ballots.votes, detail::nearest_voters(ballots, membership, execution));
+  });
+  return py::make_tuple(copied(votes), copied(nearest));
+}
+
+Csr vote_winners(const Csr& votes, const Array<double>& nearest) {
+  require(nearest.size() == std::get<2>(votes).size(), "the distances do not fit the votes");
+  return copied(detail::winners(view(votes), vector_view(nearest)));
+}
+
 Array<std::int64_t> predict_classes(const Members& members, const LabelArrays& labels,
                                     std::size_t threads) {
   const Membership membership = membership_view(members);
@@ -157,6 +178,8 @@ void bind_model(py::module_& module) {
       .finalize();
   module.attr("election_tolerance") = election_tolerance;
   module.def("elect", &run_election);
+  module.def("count_votes", &count_votes);
+  module.def("winners", &vote_winners);
   module.def("predict", &predict_classes);
   module.def("predict_proba", &predict_proba);
   module.def("assess", &assess_rows);

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, stats
 
+MOST_RARE = 1024
+
 
 @dataclass(frozen=True)
 class Fingerprint:
-    whole: int | None
-    """None if the rows cannot be told apart."""
+    wholes: tuple[int, ...]
+    """One for each batch whose rows can be told apart."""
     rare: NDArray[np.uint64]
     """Of some rows that occurred once."""
     chance: float
@@ -21,18 +23,27 @@ class Fingerprint:
 
     @classmethod
     def of(cls, rows: Any) -> Self:
-        hashes = _row_hashes(rows)
+        hashes = row_hashes(rows)
         distinct, counts = np.unique(hashes, return_counts=True)
         once, twice = distinct[counts == 1], np.count_nonzero(counts == 2)
-        rare = once[:1024].copy()
+        rare = once[:MOST_RARE].copy()
         # By Good and Turing, those seen once have about the mass of those seen twice.
         mass = 2 * (2 * twice + 10) / len(hashes)
-        whole = zlib.crc32(hashes.data) if len(distinct) > 1 else None
-        return cls(whole, rare, min(1, mass * len(rare) / max(len(once), 1)))
+        wholes = (zlib.crc32(hashes.data),) if len(distinct) > 1 else ()
+        return cls(wholes, rare, min(1, mass * len(rare) / max(len(once), 1)))
+
+    def __add__(self, other: Self) -> "Fingerprint":
+        both = np.union1d(self.rare, other.rare)
+        rare = both[:MOST_RARE].copy()
+        chance = sum(
+            own.chance * np.isin(own.rare, rare).sum() / max(len(own.rare), 1)
+            for own in (self, other)
+        )
+        return Fingerprint(self.wholes + other.wholes, rare, min(1.0, float(chance)))
 
     def require_fresh(self, rows: Any, allow_repeats: bool) -> None:
-        hashes = _row_hashes(rows)
-        if zlib.crc32(hashes.data) == self.whole:
+        hashes = row_hashes(rows)
+        if zlib.crc32(hashes.data) in self.wholes:
             raise ValueError(
                 "the model was fitted on these rows, so they say nothing of its error on new "
                 "ones; pass fresh rows, or call the model's own certify()"
@@ -46,7 +57,7 @@ class Fingerprint:
             )
 
 
-def _row_hashes(rows: Any) -> NDArray[np.uint64]:
+def row_hashes(rows: Any) -> NDArray[np.uint64]:
     if sparse.issparse(rows):
         matrix = sparse.csr_array(rows)
         sums = np.cumsum(_entry_hashes(matrix.data, matrix.indices))

@@ -24,8 +24,36 @@ class Labels:
     """A CSR array with a column for each class."""
     soft: bool
 
+    def over(self, classes: NDArray[Any]) -> "Labels":
+        """Return the same labels, with a column for each of these classes, which include theirs."""
+        places = class_places(self.classes, classes)
+        return Labels(classes, moved_columns(self.rows, places, len(classes)), self.soft)
+
+
+def class_places(names: NDArray[Any], classes: NDArray[Any]) -> Integers:
+    """Return each name's place among the classes, or -1."""
+    place_of = {name: place for place, name in enumerate(classes)}
+    return np.array([place_of.get(name, -1) for name in names], np.int64)
+
+
+def moved_columns(rows: Any, places: Integers, width: int) -> Any:
+    moved = sparse.csr_array((rows.data, places[rows.indices], rows.indptr), (rows.shape[0], width))
+    return moved.sorted_indices()
+
+
+def joined_classes(known: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+    """Return the known classes if there is no other, and otherwise all of them, sorted."""
+    new = others[class_places(others, known) < 0]
+    if len(new) == 0:
+        return known
+    is_alike = known.dtype.kind == new.dtype.kind
+    both = np.concatenate([known, new], dtype=None if is_alike else object)
+    return np.unique(read_categories(both, "the list of old and new classes"))
+
 
 def read_labels(y: Any, rows: int) -> Labels:
+    if isinstance(y, Labels):
+        return y
     if y is None:
         raise ValueError("the classifier requires y to be passed, but the target y is None")
     values = y if sparse.issparse(y) else read_sequence(y, "y")
@@ -67,7 +95,7 @@ def heaviest_first(matrix: Any, count: int) -> tuple[Integers, Integers, Floats,
 def weigh_classes(class_weight: Any, classes: NDArray[Any], labels: Any, weights: Floats) -> Floats:
     """Return the weights of some rows of labels, times their classes' weights, and at most 1."""
     if isinstance(class_weight, Mapping):
-        factors = _read_class_weights(class_weight, classes)
+        factors = read_class_weights(class_weight, classes)
     elif isinstance(class_weight, str) and class_weight == "balanced":
         factors = 1 / np.maximum(labels.T @ weights, 1e-200)
     else:
@@ -79,7 +107,7 @@ def weigh_classes(class_weight: Any, classes: NDArray[Any], labels: Any, weights
     return weighted / float(weighted.max())
 
 
-def _read_class_weights(given: Mapping[Any, Any], classes: NDArray[Any]) -> Floats:
+def read_class_weights(given: Mapping[Any, Any], classes: NDArray[Any]) -> Floats:
     for name, factor in given.items():
         if not isinstance(factor, Real) or not 0 <= float(factor) < np.inf:
             raise ValueError(

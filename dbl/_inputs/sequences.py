@@ -12,11 +12,16 @@ from dbl import _core
 from dbl._types import Floats, Integers
 
 
+def count_rows(data: Any) -> int:
+    """Return 0 for what has none."""
+    shape = data.shape if hasattr(data, "shape") else (len(data) if isinstance(data, Sized) else 0,)
+    return shape[0] if shape else 0
+
+
 def refuse_oversize(data: Any, name: str) -> None:
     """Run before any conversion, which would take the time and the memory of the whole input."""
-    shape = data.shape if hasattr(data, "shape") else (len(data) if isinstance(data, Sized) else 0,)
-    if shape and shape[0] > _core.max_points:
-        raise ValueError(f"{name} has {shape[0]:,} rows; the limit is {_core.max_points:,}")
+    if count_rows(data) > _core.max_points:
+        raise ValueError(f"{name} has {count_rows(data):,} rows; the limit is {_core.max_points:,}")
 
 
 def refuse_masked(data: Any, name: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from dbl._inputs.labels import read_labels
+from dbl._inputs.labels import class_places, read_labels
 from dbl._inputs.strings import holds_strings
 from dbl._inputs.targets import read_targets
 from dbl._types import Floats
@@ -17,6 +17,7 @@ from dbl.bounds._held_out import (
     Holdout,
     Outcomes,
     TargetLosses,
+    Units,
 )
 from dbl.bounds._requests import independence, read_target_request
 from dbl.bounds._split import read_groups
@@ -103,7 +104,7 @@ def measure(
         raise ValueError("X has 0 samples; at least one row is needed")
     group_of_row, unit = read_groups(groups, rows), "rows" if groups is None else "groups"
     units = np.arange(rows) if group_of_row is None else group_of_row
-    held = Holdout.of(units, unit, 0, (independence(unit), assumption))
+    held = Holdout(Units(int(units.max()) + 1, 0, unit, (independence(unit), assumption)), units)
     if is_classifier(model):
         chances = (
             model.predict_proba(deepcopy(X))
@@ -128,21 +129,15 @@ def _measure_classes(
         raise ValueError("y and the model's classes must both be strings, or neither")
     if labels.soft and not set(labels.classes) >= set(classes):
         raise ValueError(f"the columns of y must be the model's classes, {classes}")
-    winners = _places(predicted.ravel(), labels.classes)
+    winners = class_places(predicted.ravel(), labels.classes)
     if chances is None:
         return ClassLosses.measure(Outcomes(labels.rows, winners, None, None), labels, held)
     chances = np.asarray(chances, np.float64)
     if not (chances.min() >= 0 and np.abs(chances.sum(axis=1) - 1).max() <= 1e-4):
         raise ValueError("the rows of the model's predict_proba are not probabilities")
     chances = chances / chances.sum(axis=1, keepdims=True)
-    columns = _places(labels.classes, classes)[labels.rows.indices]
+    columns = class_places(labels.classes, classes)[labels.rows.indices]
     rows = np.repeat(np.arange(len(predicted)), np.diff(labels.rows.indptr))
     of_truth = np.where(columns < 0, 0, chances[rows, columns])
     outcomes = Outcomes(labels.rows, winners, np.sum(chances**2, axis=1), of_truth)
     return ClassLosses.measure(outcomes, labels, held)
-
-
-def _places(values: Any, names: Any) -> Any:
-    """Return each value's place among the names, or -1."""
-    place_of = {name: place for place, name in enumerate(names)}
-    return np.array([place_of.get(value, -1) for value in values])

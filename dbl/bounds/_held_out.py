@@ -14,6 +14,7 @@ from dbl.bounds._certificate import Certificate
 from dbl.bounds._requests import radius_assumption, read_class_request, require_within
 from dbl.bounds._tails import clopper_pearson, kl_inverse
 
+BOUNDED_LOSSES = ("zero_one", "absolute", "brier")
 NO_HOLDOUT = (
     "it held out no rows; fit it again with a holdout, such as holdout=0.2 ('auto' holds out none "
     "below 100 rows or 2 groups)"
@@ -109,11 +110,6 @@ class Holdout:
     units: Units
     of_row: Integers
 
-    @classmethod
-    def of(cls, names: Integers, unit: str, n_uncounted: int, assumptions: tuple[str, ...]) -> Self:
-        distinct, of_row = np.unique(names, return_inverse=True)
-        return cls(Units(len(distinct) - n_uncounted, n_uncounted, unit, assumptions), of_row)
-
     def shares(self) -> Floats:
         """Return each row's share of its unit."""
         return 1 / np.bincount(self.of_row)[self.of_row]
@@ -135,9 +131,8 @@ class ClassLosses:
         shares, truth = holdout.shares(), outcomes.labels
         probabilities = by_class = None
         if outcomes.probabilities is not None:
-            distinct, of_entry = np.unique(outcomes.probabilities, return_inverse=True)
-            masses = np.bincount(of_entry, np.repeat(shares, np.diff(truth.indptr)) * truth.data)
-            probabilities = (distinct, masses.astype(np.float64))
+            masses = np.repeat(shares, np.diff(truth.indptr)) * truth.data
+            probabilities = _tabulate(outcomes.probabilities, masses)
         if not labels.soft:
             count = len(labels.classes)
             keys = holdout.of_row * count + truth.indices
@@ -147,6 +142,22 @@ class ClassLosses:
             units = np.bincount(pairs % count, minlength=count).tolist()
             by_class = dict(zip(labels.classes, zip(errors, units, strict=True), strict=True))
         return cls(holdout.units, outcomes.totals(shares), probabilities, by_class)
+
+    def __add__(self, other: Self) -> Self:
+        """Join two batches of rows, but for their ``units``."""
+        assert self.probabilities is not None
+        assert other.probabilities is not None
+        chances, masses = map(
+            np.concatenate, zip(self.probabilities, other.probabilities, strict=True)
+        )
+        totals = {loss: total + other.totals[loss] for loss, total in self.totals.items()}
+        by_class = None
+        if self.by_class is not None and other.by_class is not None:
+            pairs = zip(self.by_class.items(), other.by_class.values(), strict=True)
+            by_class = {name: (a[0] + b[0], a[1] + b[1]) for (name, a), b in pairs}
+        return replace(
+            self, totals=totals, probabilities=_tabulate(chances, masses), by_class=by_class
+        )
 
     def certify(self, delta: float, loss: str, floor: float | None) -> Certificate:
         floor = read_class_request(loss, floor)
@@ -208,9 +219,16 @@ class TargetLosses:
         misses = np.nan_to_num(
             lengths(np.abs(predictions - targets) + rounding), nan=np.inf, posinf=np.inf
         )
-        distinct, of_row = np.unique(misses, return_inverse=True)
-        masses = np.bincount(of_row, holdout.shares()).astype(np.float64)
-        return cls(holdout.units, distinct, masses, float(lengths(seen).max()), reach)
+        table = _tabulate(misses, holdout.shares())
+        return cls(holdout.units, *table, float(lengths(seen).max()), reach)
+
+    def __add__(self, other: Self) -> Self:
+        """Join two batches of rows, but for their ``units``."""
+        misses, masses = _tabulate(
+            np.append(self.misses, other.misses), np.append(self.masses, other.masses)
+        )
+        longest = max(self.longest_target, other.longest_target)
+        return replace(self, misses=misses, masses=masses, longest_target=longest)
 
     def certify(self, delta: float, loss: str, limit: float) -> Certificate:
         """``limit`` is the tolerance or the radius."""
@@ -229,3 +247,9 @@ class TargetLosses:
         total = float(np.sum(self.masses * shares ** (2 if loss == "squared" else 1)))
         units = replace(self.units, assumptions=assumptions)
         return units.certify(total, worst, False, delta, loss, radius=limit)
+
+
+def _tabulate(values: Floats, masses: Floats) -> tuple[Floats, Floats]:
+    """Return the distinct values, and the mass of each."""
+    distinct, places = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(places, masses).astype(np.float64)

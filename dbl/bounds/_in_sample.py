@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class Sample:
     n_rows: int
     n_uncounted: int
     n_labels: int
+    is_single: bool
+    """Whether k is 1."""
     column_norms: float
     """The sum of the lengths of P's columns."""
     frobenius_norm: float
@@ -54,32 +56,6 @@ class Sample:
     n_shapes: int
     """The model was chosen among so many metrics, and so many shapes of L."""
     assumptions: tuple[str, ...]
-
-    @classmethod
-    def of(
-        cls,
-        shares: Any,
-        n_uncounted: int,
-        n_metrics: int,
-        n_shapes: int,
-        assumptions: tuple[str, ...],
-    ) -> Self:
-        """``shares`` is P, as a CSR array."""
-        squares = np.bincount(shares.indices, shares.data**2)
-        norms = (np.sqrt(squares).sum(), np.sqrt(squares.sum()), np.sqrt(shares.sum(axis=0).max()))
-        columns, frobenius, spectral = map(float, norms)
-        n_rows, n_labels = shares.shape
-        return cls(
-            n_rows,
-            n_uncounted,
-            n_labels,
-            columns,
-            frobenius,
-            spectral,
-            n_metrics,
-            n_shapes,
-            assumptions,
-        )
 
     def share_of(self, delta: float) -> float:
         """Return what is left for one metric and shape."""
@@ -155,8 +131,6 @@ class ClassSummary:
     hard_divergence: float
     """That of the most probable class in each row of L."""
     shape: Shape
-    is_single: bool
-    """Whether k is 1."""
     is_hard: bool
     """Whether the election gives hard labels."""
     has_soft_truth: bool
@@ -169,7 +143,7 @@ class ClassSummary:
         """The first is what "auto" takes."""
         if loss in ("brier", "log"):
             return ["contraction"]
-        has_occam = loss == "zero_one" and (self.is_single or self.is_hard)
+        has_occam = loss == "zero_one" and (self.sample.is_single or self.is_hard)
         return [
             *["occam"] * has_occam,
             *("pac_bayes", "counting", *AVERAGES, "monte_carlo"),
@@ -178,7 +152,7 @@ class ClassSummary:
         ]
 
     def needs_rows(self, loss: str, method: str) -> bool:
-        is_counts = self.is_single and not self.has_soft_truth
+        is_counts = self.sample.is_single and not self.has_soft_truth
         return loss == "log" or (method == "monte_carlo" and not is_counts)
 
     def certify(self, delta: float, loss: str, method: str, draws: Draws) -> Certificate:
@@ -190,7 +164,7 @@ class ClassSummary:
             bound = self._occam(delta)
         elif loss == "absolute":
             bound = self._absolute(total, self.divergence, self.shape, delta, method, draws)
-        elif self.is_single and method != "trace_norm":
+        elif self.sample.is_single and method != "trace_norm":
             # An error is the absolute loss of the hardened labels, which can have any rank.
             bound = self._absolute(total, self.hard_divergence, FULL, delta, method, draws)
         else:  # a class that is not predicted has at most half the probability

@@ -14,11 +14,12 @@ from dbl._inputs.labels import read_labels
 from dbl._inputs.matrices import csr_arrays, read_matrix
 from dbl._inputs.settings import read_count, read_probability, read_threads
 from dbl._random import private_generator
+from dbl._saveable import Saveable
 from dbl._types import Floats
 from dbl.margins import _kernels
 
 
-class Winnow(ClassifierMixin, BaseEstimator):
+class Winnow(ClassifierMixin, Saveable, BaseEstimator):
     """Balanced Winnow, which suits many sparse features of which few matter.
 
     Each weight is the difference of two positive parts. A mistake multiplies one by

@@ -1,47 +1,38 @@
 """What the classifier and the regressor share: everything but the labels."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from copy import copy
 from typing import Any, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from dbl._inputs.columns import require_recorded_columns
-from dbl._inputs.matrices import read_matrix, require_rows
+from dbl._inputs.matrices import require_rows
 from dbl._inputs.settings import is_auto, read_option, read_threads
 from dbl._random import private_generator
-from dbl._search import Search
 from dbl._types import Floats, Integers, Points
-from dbl.bounds._held_out import NO_HOLDOUT
-from dbl.bounds._in_sample import METHODS, ClassSummary
 from dbl.bounds._shapes import Shape
 from dbl.metrics import Metric
 from dbl.models._candidates import read_candidates
-from dbl.models._counted import Counted, Tally, describe_holdout
-from dbl.models._drafts import Draft, Settings
-from dbl.models._geometry import Geometry
+from dbl.models._drafts import Settings
+from dbl.models._evidence import Evidence
 from dbl.models._job import Job
 from dbl.models._label_space import LabelSpace
 from dbl.models._learning.features import Embedding
-from dbl.models._membership import Membership
 from dbl.models._metric_model import MetricModel
+from dbl.models._partial_fit import add_votes
 from dbl.models._progress import progress_bar
 from dbl.models._selection import choose
 from dbl.models._shapes import Shapes, is_list
+from dbl.models._turnout import Turnout
 
 
-class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel):
-    holdout_indices_: Integers
+class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, ABC):
     shape_: Shape
-    _geometry: Geometry
     _labels: Any
-    _holdout_losses: Any
-    _summary: Any
-    """Of the counted training rows; None if there is an obstacle."""
-    _obstacle: str | None
-    _counted: Counted | None
+    _turnout: Turnout
+    _evidence: Evidence
 
     def __init__(
         self,
@@ -79,6 +70,10 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel):
     @abstractmethod
     def _read_space(self, y: Any, rows: int) -> LabelSpace:
         """Validate y and the loss, and record the classes or the outputs."""
+
+    @abstractmethod
+    def _extend_space(self, y: Any, rows: int) -> LabelSpace:
+        """Validate further y for a fitted model, and make room for any new classes."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Hold out some rows, and learn the model from the others.
@@ -130,48 +125,30 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel):
         draft = job.draft(place, job.voters, job.random, lambda part: advance(part * share))
         self._record_training_points(X, draft.points)
         self._geometry, self._labels = draft.geometry, space.election(draft)(self.shape_)
-        self._gather_evidence(job, draft, len(shapes.grid))
+        self._turnout = job.turnout(draft)
+        self._evidence = Evidence.gather(job, draft, self._labels, self.shape_, len(shapes.grid))
 
-    def _gather_evidence(self, job: Job, draft: Draft, n_shapes: int) -> None:
-        self.holdout_indices_, self._obstacle = job.held, job.find_obstacle()
-        self._summary = self._counted = self._holdout_losses = None
-        if job.n_held:
-            held = (draft.near(job.held), self._labels, job.held)
-            self._holdout_losses = job.space.measure(*held, describe_holdout(job, draft))
-        if self._obstacle is not None:
-            return
-        tally = Tally.of(job, draft, n_shapes, int(job.random.integers(2**63)))
-        if tally is None:
-            self._obstacle = Tally.NO_ROWS
-            return
-        self._counted = tally.counted
-        self._summary = job.space.summarise(tally, self._labels, self.shape_)
-        # A cover repeats the search under every metric, which a holdout makes needless.
-        if isinstance(self._summary, ClassSummary) and len(job.metrics) > 1 and not job.n_held:
-            self._summary = replace(self._summary, cover=tally.cover(job, self.shape_))
-
-    def _methods(self, loss: str) -> list[str]:
-        """Return those that apply, the preferred first. The settings decide, not the values."""
-        methods = ["holdout"] * (self._holdout_losses is not None)
-        methods += [] if self._summary is None else self._summary.methods(loss)
-        if not methods:
-            obstacle = self._obstacle or "they bound only the losses that take a radius"
-            raise ValueError(
-                f"this model has no certificate: {NO_HOLDOUT}. Its training rows cannot stand in: "
-                f"{obstacle}"
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        if not hasattr(self, "shape_"):
+            # The next call would void a certificate, so by default every row votes.
+            holdout = 0 if is_auto(self.holdout) else self.holdout
+            return self._replaced(
+                lambda model: model._fit_with({"holdout": holdout}, X, y, sample_weight)
             )
-        return methods
+        model = copy(self)
+        add_votes(model, X, y, sample_weight)
+        self.__dict__ = model.__dict__
+        return self
 
-    def _read_method(self, method: str, loss: str) -> str:
-        read_option(method, "method", ("auto", "holdout", *METHODS))
-        methods = self._methods(loss)
-        if method == "auto" or method in methods:
-            return methods[0] if method == "auto" else method
-        cause = self._obstacle or f"it does not cover the {loss} loss with these settings"
-        raise ValueError(
-            f"method={method!r} does not apply: {NO_HOLDOUT if method == 'holdout' else cause}. "
-            f"What applies is {', '.join(map(repr, methods))}"
-        )
+    def _fit_with(
+        self, settings: dict[str, Any], X: Any, y: Any, sample_weight: Any = None
+    ) -> None:
+        """Fit under other settings, and keep the user's."""
+        own = {name: getattr(self, name) for name in settings}
+        self.__dict__.update(settings)
+        with progress_bar(self.verbose) as advance:
+            self._fit(X, y, sample_weight, None, advance)
+        self.__dict__.update(own)
 
     def transform(self, X: Any) -> Points:
         """Return the points as the model compares them with ``representatives_``.
@@ -185,12 +162,19 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel):
         return self._geometry.embedded(points, read_threads(self.n_jobs))
 
     @property
+    def holdout_indices_(self) -> Integers:
+        check_is_fitted(self)
+        return self._evidence.held
+
+    @property
     def representatives_(self) -> Points:
-        return self._search.points
+        check_is_fitted(self)
+        return self._geometry.search.points
 
     @property
     def metric_(self) -> Metric:
-        return self._search.metric
+        check_is_fitted(self)
+        return self._geometry.search.metric
 
     @property
     def n_neighbors_(self) -> int:
@@ -228,25 +212,9 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel):
         return self._geometry.embedding
 
     @property
-    def _search(self) -> Search:
-        check_is_fitted(self)
-        return self._geometry.search
-
-    @property
     def _n_features_out(self) -> int:
         embedding = self._geometry.embedding
         return getattr(self, "n_features_in_", 1) if embedding is None else embedding.rank
-
-    def _read_new_points(self, X: Any) -> Points:
-        check_is_fitted(self)
-        if self._geometry.embedding is None:
-            return self._read_comparable(self._geometry.search, X)
-        points = read_matrix(X, "X")
-        require_recorded_columns(self, X, points)
-        return points
-
-    def _membership(self, points: Points) -> Membership:
-        return self._geometry.membership(points, read_threads(self.n_jobs))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,7 @@
 """Class labels of low rank, or of small trace norm."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 from scipy import linalg, sparse
 
 from dbl import _core
+from dbl._inputs.labels import moved_columns
 from dbl._inputs.matrices import csr_arrays
 from dbl._types import Floats
+from dbl.bounds._shapes import Shape
 from dbl.models._election import ClassLabels
 from dbl.models._low_rank import leading_vectors, nearest_of_trace_norm, one_thread
 
@@ -18,22 +21,41 @@ MOST_STEPS, LEAST_GAIN = 200, 1e-4
 """The gain of a step in mean log loss."""
 
 
-class Votes:
-    def __init__(self, shares: Any, truth: Any, weights: Floats) -> None:
-        """``shares`` is P, with a last column for rows that reach no representative."""
-        # Uneven weights tell as much as fewer rows would.
-        relative = weights / weights.max()
-        counts = sparse.diags_array(relative * (relative.sum() / np.sum(relative**2))) @ truth
+class ClassFactors:
+    def __init__(
+        self, shares: Any, counts: Any, full: Callable[[], ClassLabels], is_trial: bool
+    ) -> None:
+        """``shares`` is P, with a last column for rows that reach no representative.
+
+        ``counts`` says how often each class was seen at each of its rows. A trial may lack a
+        class, and then gets as near to a trace norm as it can.
+        """
         # A class of held-out rows alone must leave no trace.
         self._classes = np.flatnonzero(counts.sum(axis=0))
-        self._width = truth.shape[1]
+        self._width, self._full, self._is_trial = counts.shape[1], full, is_trial
         self._shares, self._counts = shares, counts[:, self._classes]
+        self._by_rank: dict[int, tuple[Floats, Floats]] = {}
+
+    def labels(self, shape: Shape) -> ClassLabels:
+        if shape.rank is None:
+            assert shape.trace_norm is not None
+            return self._limit_trace_norm(shape.trace_norm)
+        if shape.rank not in self._by_rank:
+            self._by_rank[shape.rank] = self._factorize(shape.rank)
+        (memberships, groups), alpha = self._by_rank[shape.rank], shape.alpha
+        direct = (
+            alpha * self._full().matrix()
+            if alpha
+            else sparse.csr_array((len(memberships), self._width))
+        )
+        rows = sparse.hstack([direct, sparse.csr_array((1 - alpha) * memberships)], format="csr")
+        return ClassLabels(csr_arrays(rows), self._width, False, groups)
 
     @cached_property
     def _votes(self) -> Any:
         return sparse.csr_array(self._shares.T @ self._counts)
 
-    def factorize(self, rank: int) -> tuple[Floats, Floats]:
+    def _factorize(self, rank: int) -> tuple[Floats, Floats]:
         """Return U and W. Their rank is lower if there are fewer classes or labels."""
         rank = min(rank, *self._votes.shape)
         groups = self._first_groups(rank)
@@ -45,7 +67,9 @@ class Votes:
             if last - loss < LEAST_GAIN:
                 break
             last = loss
-        return memberships, self._widened(groups.T)
+        wide = np.zeros((rank, self._width))
+        wide[:, self._classes] = groups.T
+        return memberships, wide
 
     def _first_groups(self, rank: int) -> Floats:
         """Cluster the classes by who votes for them, by the pivots of Damle, Minden and Ying."""
@@ -60,10 +84,10 @@ class Votes:
         groups = affinities / affinities.sum(axis=1, keepdims=True) * (by_class[:, None] + 1e-9)
         return np.ascontiguousarray(groups / groups.sum(axis=0))
 
-    def limit_trace_norm(self, full: ClassLabels, limit: float, is_trial: bool) -> ClassLabels:
-        """A trial may lack a class, and then gets as near to the limit as it can."""
+    def _limit_trace_norm(self, limit: float) -> ClassLabels:
+        full = self._full()
         size, classes = full.n_rows, len(self._classes)
-        if limit < math.sqrt(size / classes) and not is_trial:
+        if limit < math.sqrt(size / classes) and not self._is_trial:
             raise ValueError(
                 f"trace_norm is {limit!r}, but labels for {size - 1} representatives and "
                 f"{classes} classes have one of at least {math.sqrt(size / classes):.6g}"
@@ -71,20 +95,5 @@ class Votes:
         labels = nearest_of_trace_norm(
             full.matrix()[:, self._classes], self._votes.sum(axis=1), limit, on_simplex=True
         )
-        matrix = sparse.csr_array(labels)
-        return ClassLabels(
-            (*csr_arrays(matrix)[:1], self._classes[matrix.indices], matrix.data), self._width
-        )
-
-    def _widened(self, rows: Floats) -> Floats:
-        wide = np.zeros((len(rows), self._width))
-        wide[:, self._classes] = rows
-        return wide
-
-
-def mix(factors: tuple[Floats, Floats], full: ClassLabels | None, alpha: float) -> ClassLabels:
-    memberships, groups = factors
-    shape = (len(memberships), groups.shape[1])
-    direct = sparse.csr_array(shape) if full is None else alpha * full.matrix()
-    rows = sparse.hstack([direct, sparse.csr_array((1 - alpha) * memberships)], format="csr")
-    return ClassLabels(csr_arrays(rows), shape[1], False, groups)
+        rows = moved_columns(sparse.csr_array(labels), self._classes, self._width)
+        return ClassLabels(csr_arrays(rows), self._width)

@@ -1,6 +1,6 @@
 """Classes as labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -9,19 +9,21 @@ import numpy as np
 from scipy import sparse
 
 from dbl import _core
-from dbl._inputs.labels import Labels, heaviest_first, weigh_classes
+from dbl._inputs.labels import Labels, heaviest_first, read_class_weights, weigh_classes
 from dbl._inputs.matrices import csr_arrays
 from dbl._types import Floats, Integers
-from dbl.bounds._held_out import ClassLosses, Holdout, Outcomes
-from dbl.bounds._in_sample import ClassSummary, label_divergence
+from dbl.bounds._held_out import BOUNDED_LOSSES, ClassLosses, Holdout, Outcomes
+from dbl.bounds._in_sample import ClassSummary, Sample, label_divergence
 from dbl.bounds._shapes import FULL, Shape
-from dbl.models import _class_factors
-from dbl.models._counted import Tally, checksum
+from dbl.models._class_factors import ClassFactors
+from dbl.models._counted import checksum
 from dbl.models._drafts import Draft
 from dbl.models._election import ClassLabels, class_frequencies, elect_classes
 from dbl.models._label_space import Voters
 from dbl.models._learning.tasks import ClassTask
 from dbl.models._membership import Membership
+from dbl.models._turnout import Batch, Turnout
+from dbl.models._updates import Update
 
 
 @dataclass
@@ -32,14 +34,27 @@ class ClassSpace:
     keeps_learned_labels: bool
     threads: int
     noun: str = "classes"
+    adds_up: bool = True
 
     def __post_init__(self) -> None:
         self.width = len(self.truth.classes)
+        self.is_hard = self.loss is _core.Loss.absolute
 
     def reweigh(self, rows: Integers, weights: Floats) -> Floats:
         if self.class_weight is None:
             return weights
         return weigh_classes(self.class_weight, self.truth.classes, self.truth.rows[rows], weights)
+
+    def factors(self, rows: Integers) -> Floats:
+        if not isinstance(self.class_weight, Mapping):
+            return np.ones(len(rows))
+        factors: Floats = self.truth.rows[rows] @ read_class_weights(
+            self.class_weight, self.truth.classes
+        )
+        return factors
+
+    def batch(self, near: Membership, rows: Integers, weights: Floats) -> Batch:
+        return Batch(near, self.truth.rows[rows], weights)
 
     def shown(self, rows: Integers) -> Any:
         own = self.truth.rows[rows]
@@ -62,21 +77,34 @@ class ClassSpace:
             return elect_classes(draft.parliament, near(), truth, weights, self.loss, self.threads)
 
         @cache
-        def votes() -> _class_factors.Votes:
-            return _class_factors.Votes(near().matrix(len(draft.parliament) + 1), truth, weights)
+        def factors() -> ClassFactors:
+            # Uneven weights tell as much as fewer rows would.
+            relative = weights / weights.max()
+            counts = sparse.diags_array(relative * (relative.sum() / np.sum(relative**2))) @ truth
+            shares = near().matrix(len(draft.parliament) + 1)
+            return ClassFactors(shares, counts, full, draft.is_trial)
 
-        factors = cache(lambda rank: votes().factorize(rank))
+        return lambda shape: (
+            (draft.learned_labels or full()) if shape == FULL else factors().labels(shape)
+        )
 
-        def elect(shape: Shape) -> ClassLabels:
-            if shape == FULL:
-                return draft.learned_labels or full()
-            if shape.trace_norm is not None:
-                return votes().limit_trace_norm(full(), shape.trace_norm, draft.is_trial)
-            return _class_factors.mix(
-                factors(shape.rank), full() if shape.alpha else None, shape.alpha
+    def update(self, update: Update, labels: ClassLabels, k: int) -> tuple[ClassLabels, Turnout]:
+        return update.classes(labels, self.loss, k)
+
+    def unfactored(self, labels: ClassLabels) -> ClassLabels:
+        blank = ClassLabels(csr_arrays(sparse.csr_array((labels.n_rows, self.width))), self.width)
+        return labels if labels.holds_scores else blank
+
+    def factored(self, full: ClassLabels, turnout: Turnout, shape: Shape) -> ClassLabels:
+        votes = turnout.votes
+        counts = sparse.diags_array(turnout.own_masses()) @ full.matrix()
+        if votes is not None:  # hard labels have forgotten the minorities
+            counts = sparse.csr_array(
+                (votes.amounts, (votes.representatives, votes.classes)), counts.shape
             )
-
-        return elect
+        return ClassFactors(
+            sparse.eye_array(full.n_rows, format="csr"), counts, lambda: full, False
+        ).labels(shape)
 
     def errors(self, near: Membership, labels: ClassLabels, rows: Integers) -> Floats:
         return assess(near, labels, self.truth.rows[rows], self.threads).brier_losses()
@@ -87,14 +115,28 @@ class ClassSpace:
         outcomes = assess(near, labels, self.truth.rows[rows], self.threads)
         return ClassLosses.measure(outcomes, self.truth, holdout)
 
-    def summarise(self, tally: Tally, labels: ClassLabels, shape: Shape) -> ClassSummary:
-        truth, size = self.truth.rows[tally.counted.rows()], tally.counted.n_labels
-        sample = tally.sample
+    def count(
+        self, near: Membership, shares: Any, labels: ClassLabels, rows: Integers, first: int
+    ) -> tuple[Any, Floats, int]:
+        truth = self.truth.rows[rows]
+        totals = assess(near, labels, truth, self.threads).totals(np.ones(len(rows)))
+        sums = np.array([totals[loss] for loss in BOUNDED_LOSSES])
+        return sparse.csr_array(shares.T @ truth), sums, checksum(near, truth, first + rows)
+
+    def summarise(
+        self,
+        counts: tuple[Any, Floats, int],
+        sample: Sample,
+        labels: ClassLabels,
+        shape: Shape,
+        drawn: Integers,
+        seed: int,
+    ) -> ClassSummary:
         # Seeing one class does not show that there is no other.
-        classes = max(2, self.width)
-        votes = sparse.csr_array(tally.shares.T @ truth)
+        size, classes = sample.n_labels, max(2, self.width)
+        votes = counts[0].sorted_indices()
         votes.resize((size, classes))
-        own = heaviest_first(self.truth.rows[tally.drawn].tocoo(), 1)[1]
+        own = heaviest_first(self.truth.rows[drawn].tocoo(), 1)[1]
         winners = _core.predict(Membership.of_labels(labels.n_rows), labels, self.threads)[:size]
         hard = sparse.csr_array((np.ones(size), winners, np.arange(size + 1)), votes.shape)
         return ClassSummary(
@@ -102,15 +144,14 @@ class ClassSpace:
                 sample, assumptions=(*sample.assumptions, "The classes were known beforehand.")
             ),
             votes,
-            assess(tally.near, labels, truth, self.threads).totals(np.ones(sample.n_rows)),
+            dict(zip(BOUNDED_LOSSES, counts[1].tolist(), strict=True)),
             _divergence(labels, shape, size, own, classes),
             label_divergence(hard, own, classes),
             shape,
-            is_single=tally.near.distances.shape[1] == 1,
-            is_hard=self.loss is _core.Loss.absolute and shape == FULL,
+            is_hard=self.is_hard and shape == FULL,
             has_soft_truth=self.truth.soft,
-            seed=tally.seed,
-            checksum=checksum(tally.near, truth),
+            seed=seed,
+            checksum=counts[2],
         )
 
 

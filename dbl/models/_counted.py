@@ -1,22 +1,19 @@
 """The rows that a bound may count: those that did not shape the membership."""
 
-import zlib
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import stats
 
-from dbl._types import Integers
-from dbl.bounds._held_out import Holdout
+from dbl._inputs.fingerprint import row_hashes
+from dbl._types import Floats, Integers
+from dbl.bounds._held_out import Units
 from dbl.bounds._in_sample import Sample
 from dbl.bounds._requests import independence
-from dbl.bounds._shapes import MetricCover, Shape, factored_average
-from dbl.metrics import Precomputed
-from dbl.models._drafts import Draft
-from dbl.models._job import Job
 from dbl.models._membership import Membership
-from dbl.models._parliament import Parliament
+
+NO_ROWS = "every training row shaped the metric, is a representative or coincides with one"
 
 
 @dataclass(frozen=True)
@@ -33,69 +30,59 @@ class Counted:
 
 
 @dataclass(frozen=True)
-class Tally:
-    """The counted rows, under one metric."""
+class Columns:
+    """Sums over the columns of P, for some counted rows."""
 
-    NO_ROWS: ClassVar = (
-        "every training row shaped the metric, is a representative or coincides with one"
-    )
-
-    counted: Counted
-    near: Membership
-    shares: Any
-    sample: Sample
-    drawn: Integers
-    """The rows that the representatives were drawn from, if they were."""
-    seed: int
+    n_rows: int
+    n_copies: int
+    """The rows that coincide with a given parliament."""
+    sums: Floats
+    squares: Floats
 
     @classmethod
-    def of(cls, job: Job, draft: Draft, n_shapes: int, seed: int) -> Self | None:
-        parliament, is_given = draft.parliament, job.settings.kind == "given"
-        are_rows = not is_given or isinstance(parliament.metric, Precomputed)
-        left_out = np.concatenate(
-            [job.held, job.fitted_rows, parliament.rows[: None if are_rows else 0]]
-        )
-        can_be_lost = any(metric._can_be_infinite for metric in job.metrics)
-        counted = Counted(job.n_rows, np.unique(left_out), len(parliament) + can_be_lost)
-        rows = counted.rows()
-        n_copies = min(int(draft.copies[rows].sum()), len(parliament)) if is_given else 0
-        if n_copies == len(rows):
+    def of(cls, shares: Any, n_copies: int) -> Self:
+        squares: Any = np.bincount(shares.indices, shares.data**2, shares.shape[1])
+        return cls(shares.shape[0], n_copies, shares.sum(axis=0), squares)
+
+    def __add__(self, other: Self) -> "Columns":
+        counts = (self.n_rows + other.n_rows, self.n_copies + other.n_copies)
+        return Columns(*counts, self.sums + other.sums, self.squares + other.squares)
+
+    def sample(
+        self, size: int, k: int, is_given: bool, n_metrics: int, n_shapes: int
+    ) -> Sample | None:
+        """Return None if the ``size`` representatives may be copies of all the rows."""
+        n_copies = min(self.n_copies, size)
+        if n_copies == self.n_rows:
             return None
-        near = draft.near(rows)
-        shares = near.matrix(counted.n_labels)
-        assumptions = _assumptions("rows", "They", is_given)
-        sample = Sample.of(shares, n_copies, len(job.metrics), n_shapes, assumptions)
-        return cls(counted, near, shares, sample, job.drawn, seed)
-
-    def cover(self, job: Job, shape: Shape) -> MetricCover:
-        """Measure the same rows under every metric."""
-        sizes = (self.counted.n_labels, max(2, job.space.width), self.sample.n_rows, *shape[:2])
-        # A cover any coarser than this would cost more than it could save.
-        saving = factored_average(*sizes, len(job.metrics)) - factored_average(*sizes)
-        rows, places = self.counted.rows(), range(len(job.metrics))
-        drafts = (job.draft(place, job.voters, job.side_random) for place in places)
-        return MetricCover.of((own.near(rows).matrix(sizes[0]) for own in drafts), saving / 4)
+        return Sample(
+            self.n_rows,
+            n_copies,
+            len(self.sums),
+            is_single=k == 1,
+            column_norms=float(np.sqrt(self.squares).sum()),
+            frobenius_norm=float(np.sqrt(self.squares.sum())),
+            spectral_norm=float(np.sqrt(self.sums.max())),
+            n_metrics=n_metrics,
+            n_shapes=n_shapes,
+            assumptions=_assumptions("rows", "They", is_given),
+        )
 
 
-def describe_holdout(job: Job, draft: Draft) -> Holdout:
-    held, groups, is_given = job.held, job.groups, job.settings.kind == "given"
-    unit, n_copies = "rows" if groups is None else "groups", 0
-    if is_given:
-        units = np.arange(job.n_rows) if groups is None else groups
-        n_copies = _count_copies(draft.parliament, held, units, draft.copies)
-    assumptions = _assumptions(unit, "The held-out rows", is_given)
-    return Holdout.of(held if groups is None else groups[held], unit, n_copies, assumptions)
+def held_units(count: int, unit: str, size: int, copies: tuple[int, int] | None) -> Units:
+    """``copies`` counts the units that coincide with a given parliament: all, and the held."""
+    n_copies = 0 if copies is None else _count_copies(size, *copies)
+    assumptions = _assumptions(unit, "The held-out rows", copies is not None)
+    return Units(count - n_copies, n_copies, unit, assumptions)
 
 
-def _count_copies(parliament: Parliament, held: Integers, units: Integers, copies: Any) -> int:
+def _count_copies(size: int, coinciding: int, suspects: int) -> int:
     """Bound the held-out units that a given parliament was copied from, if it came from X."""
-    coinciding = np.unique(units[copies])
-    suspects = len(np.intersect1d(coinciding, units[held]))
-    if suspects == 0 or len(coinciding) <= len(parliament):
+    if suspects == 0 or coinciding <= size:
         return suspects
     # Values repeat. At most p units were copied, and the holdout drew among them blindly.
-    counts = np.arange(min(suspects, len(parliament)) + 1)
-    tails = stats.hypergeom.pmf(counts, len(coinciding), len(parliament), suspects)[::-1].cumsum()
+    counts = np.arange(min(suspects, size) + 1)
+    tails = stats.hypergeom.pmf(counts, coinciding, size, suspects)[::-1].cumsum()
     return int(counts[::-1][tails > 1e-6][0])
 
 
@@ -108,7 +95,8 @@ def _assumptions(unit: str, subject: str, is_given: bool) -> tuple[str, str]:
     )
 
 
-def checksum(membership: Membership, labels: Any) -> int:
-    """Distances are left out, as their last bit may depend on the container."""
-    total = zlib.crc32(np.ascontiguousarray(membership.representatives, np.int32).data)
-    return zlib.crc32(np.ascontiguousarray(labels.indices, np.int32).data, total)
+def checksum(near: Membership, labels: Any, rows: Integers) -> int:
+    """Those of batches add up. Distances are left out, as their last bit may differ."""
+    classes = np.add.reduceat(labels.indices.astype(np.int64), labels.indptr[:-1])
+    hashes = row_hashes(np.column_stack([near.representatives, classes]))
+    return int((hashes * (2 * rows.astype(np.uint64) + np.uint64(1)) >> np.uint64(42)).sum())

@@ -75,12 +75,18 @@ def elect_classes(
         message = f"the {loss.name} election stopped up to {gap:.1g} above its minimum"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     elected = sparse.csr_array((values, columns, offsets), (size, classes))
+    return complete_classes(parliament, elected, class_frequencies(labels, weights), loss, threads)
 
-    frequencies = class_frequencies(labels, weights)
+
+def complete_classes(
+    parliament: Parliament, elected: Any, frequencies: Floats, loss: _core.Loss, threads: int
+) -> ClassLabels:
+    """Label the representatives that had no votes, and the points that reach none."""
+    size, classes = elected.shape
     majority = np.arange(classes) == frequencies.argmax()
     isolated = majority if loss is _core.Loss.absolute else frequencies
     spare = sparse.csr_array(np.array([isolated, frequencies]))
-    rows = np.append(_donors(parliament, np.diff(offsets) > 0, threads), size + 1)
+    rows = np.append(_donors(parliament, np.diff(elected.indptr) > 0, threads), size + 1)
     return ClassLabels(csr_arrays(sparse.vstack([elected, spare], format="csr")[rows]), classes)
 
 
@@ -100,9 +106,21 @@ def elect_targets(
 ) -> TargetLabels:
     size = len(parliament)
     elected = _core.elect_targets(membership, size, targets, weights, loss, threads)
-    rows = np.append(_donors(parliament, ~np.isnan(elected[:, 0]), threads), size)
-    labels = np.vstack([elected, target_centre(targets, weights, loss)])[rows]
-    lowest, highest = targets.min(axis=0), targets.max(axis=0)
+    centre, box = target_centre(targets, weights, loss), (targets.min(axis=0), targets.max(axis=0))
+    return complete_targets(parliament, elected, centre, *box, threads)
+
+
+def complete_targets(
+    parliament: Parliament,
+    elected: Floats,
+    centre: Floats,
+    lowest: Floats,
+    highest: Floats,
+    threads: int,
+) -> TargetLabels:
+    """As ``complete_classes``, for labels that are NaN where there were no votes."""
+    rows = np.append(_donors(parliament, ~np.isnan(elected[:, 0]), threads), len(elected))
+    labels = np.vstack([elected, centre])[rows]
     return TargetLabels(labels.clip(lowest, highest), lowest, highest)
 
 

@@ -13,6 +13,7 @@ from dbl.models._candidates import Candidate
 from dbl.models._drafts import Draft, Drafter, Settings
 from dbl.models._label_space import LabelSpace, Voters
 from dbl.models._parliament import read_size
+from dbl.models._turnout import Turnout
 
 
 class Job:
@@ -36,6 +37,8 @@ class Job:
         self.groups = read_groups(groups, self.n_rows)
         self.held, self.n_held = draw_holdout(holdout, self.n_rows, self.groups, random)
         self.voters = self._find_voters(weights)
+        heaviest = self.voters.rows[[self.voters.weights.argmax()]]
+        self._unit = float(weights[heaviest[0]]) * float(space.factors(heaviest)[0])
         # Choices draw from a stream of their own, so the winner is what naming it would give.
         self.side_random = random.spawn(1)[0]
 
@@ -62,6 +65,13 @@ class Job:
         is_read = place == 0 and metric is candidate.metric
         points = self._first_points if is_read else metric._read(self._X, "X")
         return self._drafter.draft(metric, candidate.is_free, points, voters, random, advance)
+
+    def turnout(self, draft: Draft) -> Turnout:
+        rows, weights, size = self.voters.rows, self.voters.weights, len(draft.parliament)
+        if draft.learned_labels is not None:
+            return Turnout.of_learning(float(weights.sum()), size, self._unit)
+        batch = self.space.batch(draft.near(rows), rows, weights)
+        return Turnout.of(batch, size, self._unit, self.space.is_hard)
 
     def find_obstacle(self) -> str | None:
         """Return why no training row can be counted, if so."""

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from dbl._types import Floats, Integers
 from dbl.bounds._held_out import Holdout
+from dbl.bounds._in_sample import Sample
 from dbl.bounds._shapes import Shape
 from dbl.models._learning.tasks import Task
 from dbl.models._membership import Membership
+from dbl.models._turnout import Batch, Turnout
 
 if TYPE_CHECKING:
-    from dbl.models._counted import Tally
     from dbl.models._drafts import Draft
+    from dbl.models._updates import Update
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,18 @@ class LabelSpace(Protocol):
     """What the columns of the label matrix are."""
     width: int
     keeps_learned_labels: bool
+    is_hard: bool
+    """Whether the winner takes all."""
+    adds_up: bool
+    """Whether the labels can be elected from sums over batches."""
 
-    def reweigh(self, rows: Integers, weights: Floats) -> Floats: ...
+    def reweigh(self, rows: Integers, weights: Floats) -> Floats:
+        """Apply any class weights, and keep the weights at most 1."""
+
+    def factors(self, rows: Integers) -> Floats:
+        """Return the class weights that the user named."""
+
+    def batch(self, near: Membership, rows: Integers, weights: Floats) -> Batch: ...
 
     def shown(self, rows: Integers) -> Any:
         """Return a copy of these rows of ``y``, for a user's function."""
@@ -59,5 +71,19 @@ class LabelSpace(Protocol):
     def measure(self, near: Membership, labels: Any, rows: Integers, holdout: Holdout) -> Any:
         """Return what ``certify`` needs of the held-out rows."""
 
-    def summarise(self, tally: "Tally", labels: Any, shape: Shape) -> Any:
-        """Return what it needs of the counted rows."""
+    def count(self, near: Membership, shares: Any, labels: Any, rows: Integers, first: int) -> Any:
+        """Return sums over counted rows, which add up across batches. Row 0 is ``first`` in X."""
+
+    def summarise(
+        self, counts: Any, sample: Sample, labels: Any, shape: Shape, drawn: Integers, seed: int
+    ) -> Any:
+        """Return what ``certify`` needs of them. A random parliament is the ``drawn`` rows."""
+
+    def update(self, update: "Update", labels: Any, k: int) -> tuple[Any, Turnout]:
+        """Add votes to labels of full rank."""
+
+    def unfactored(self, labels: Any) -> Any:
+        """Return labels of full rank, for an update that has no earlier voters."""
+
+    def factored(self, full: Any, turnout: Turnout, shape: Shape) -> Any:
+        """Factor the labels, as if each were what its voters all said."""

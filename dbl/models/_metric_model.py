@@ -1,20 +1,27 @@
 """What every estimator that searches points shares: reading them, and fitting atomically."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from dbl._inputs.columns import record_columns, require_recorded_columns
 from dbl._inputs.fingerprint import Fingerprint
-from dbl._search import Search
+from dbl._inputs.matrices import read_matrix
+from dbl._inputs.settings import read_threads
+from dbl._saveable import Saveable
 from dbl._types import Points
 from dbl.metrics import Precomputed
+from dbl.models._geometry import Geometry
+from dbl.models._membership import Membership
 
 
-class MetricModel(BaseEstimator, ABC):
+class MetricModel(Saveable, BaseEstimator):
     metric: Any
+    n_jobs: int | None
+    _geometry: Geometry
+    _labels: Any
     _columns: list[Any] | None
 
     def _replaced(self, fit: Callable[[Self], None]) -> Self:
@@ -29,14 +36,20 @@ class MetricModel(BaseEstimator, ABC):
         record_columns(self, X, points)
         self._fingerprint = Fingerprint.of(points)
 
-    @abstractmethod
-    def _read_new_points(self, X: Any) -> Points: ...
-
-    def _read_comparable(self, search: Search, X: Any) -> Points:
-        points = search.read(X, "X")
+    def _read_new_points(self, X: Any) -> Points:
+        check_is_fitted(self)
+        search, is_embedded = self._geometry.search, self._geometry.embedding is not None
+        points = read_matrix(X, "X") if is_embedded else search.read(X, "X")
         require_recorded_columns(self, X, points)
-        search.require_comparable(points, "X", "the model")
+        if not is_embedded:
+            search.require_comparable(points, "X", "the model")
         return points
+
+    def _predict(self, X: Any, predictor: Callable[[Membership, Any, int], Any]) -> Any:
+        points, threads = self._read_new_points(X), read_threads(self.n_jobs)
+        return self._geometry.predict(
+            points, threads, lambda near: predictor(near, self._labels, threads)
+        )
 
     def _require_fresh(self, X: Any, allow_repeats: bool) -> None:
         points = self._read_new_points(X)

@@ -37,8 +37,11 @@ class Parliament:
         """Mark the rows of X, whose membership this is, that the parliament may be copied from."""
         if isinstance(self.metric, Precomputed):
             return np.isin(np.arange(len(membership.distances)), self.rows)
-        slack = self._spacings(threads) / 1000  # copies may have been rounded
-        return membership.distances[:, 0] <= slack[membership.representatives[:, 0]]
+        return are_copies(membership, self.slack(threads))
+
+    def slack(self, threads: int) -> Floats:
+        """Return how far from each representative a rounded copy of it may lie."""
+        return self._spacings(threads) / 1000
 
     def _spacings(self, threads: int) -> Floats:
         """Return each one's distance to its 8th distinct neighbour, or the median if more."""
@@ -62,6 +65,10 @@ class Parliament:
             distances, indices = search.nearest(self.source[self.rows[~eligible]], 1, threads)
             nearest[~eligible] = np.where(distances[:, 0] < np.inf, chosen[indices[:, 0]], -1)
         return nearest
+
+
+def are_copies(membership: Membership, slack: Floats) -> Any:
+    return membership.distances[:, 0] <= slack[membership.representatives[:, 0]]
 
 
 def read_size(size: Any, n_voters: int, n_held: int, n_classes: int) -> int:

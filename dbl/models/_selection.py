@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dbl.bounds._shapes import Shape
-from dbl.models._counted import Tally
+from dbl.models._counted import NO_ROWS
+from dbl.models._evidence import Tally
 from dbl.models._job import Job
 from dbl.models._learning.trials import Fold, make_folds
 from dbl.models._shapes import Shapes
@@ -90,7 +91,7 @@ def _by_folds(job: Job, place: int, folds: list[Fold], seed: int) -> Judge:
 
 def _by_bound(job: Job, shapes: Shapes, place: int) -> Judge:
     draft = job.draft(place, job.voters, job.side_random)
-    elect, tally = job.space.election(draft), Tally.of(job, draft, len(shapes.grid), 0)
+    elect, tally = job.space.election(draft), Tally.of(job, draft, len(shapes.grid))
     if tally is None:
-        raise ValueError(f"selection='bound' has no row to count: {Tally.NO_ROWS}")
-    return lambda shape: float(job.space.summarise(tally, elect(shape), shape).objective())
+        raise ValueError(f"selection='bound' has no row to count: {NO_ROWS}")
+    return lambda shape: float(tally.summarise(elect(shape), shape, 0).objective())

@@ -1,51 +1,71 @@
 """Numeric labels of low rank, or of small trace norm, around the centre of the targets."""
 
+from typing import Any
+
 import numpy as np
 
 from dbl._inputs.targets import lengths
 from dbl._types import Floats
+from dbl.bounds._shapes import Shape
 from dbl.models._election import TargetLabels
 from dbl.models._low_rank import leading_vectors, nearest_of_trace_norm, one_thread
-from dbl.models._membership import Membership
 
 MOST_VALUES = 2**24
 """The subspace comes from a sample of the predictions that has at most so many numbers."""
+FEW_DIRECTIONS = 16
 
 
-class Offsets:
-    """A full label matrix, less its last row, which is the centre."""
+class TargetFactors:
+    def __init__(
+        self,
+        full: TargetLabels,
+        shares: Any,
+        weights: Floats,
+        reach: float,
+        targets: Floats | None = None,
+    ) -> None:
+        """``shares`` is the voters' P. Labels stay within ``reach`` of zero, if the centre is.
 
-    def __init__(self, full: TargetLabels, near: Membership, weights: Floats, reach: float) -> None:
-        """No factored label will be longer than ``reach``, unless the centre is."""
+        With the voters' ``targets``, each direction is stretched to fit them best.
+        """
         self._centre, self._reach = full.rows[-1], reach
         self._offsets = full.rows - self._centre
         self._unit = float(np.abs(self._offsets).max()) or 1.0  # squares could overflow
-        self._shares, self._weights = near.matrix(len(full.rows)), weights
+        self._shares, self._weights, self._targets = shares, weights, targets
+        self._by_count: dict[int, tuple[Floats, Floats]] = {}
 
-    def subspace(self, rank: int) -> Floats:
+    def labels(self, shape: Shape) -> TargetLabels:
+        if shape.rank is None:
+            assert shape.trace_norm is not None
+            return self._limit_trace_norm(shape.trace_norm)
+        # Subspaces are nested, so one serves several ranks.
+        count = shape.rank + -shape.rank % FEW_DIRECTIONS
+        if count not in self._by_count:
+            directions = self._subspace(count)
+            self._by_count[count] = directions, self._gains(directions)
+        basis, gains = (own[: shape.rank] for own in self._by_count[count])
+        return self._labels(gains * _along(self._offsets, basis), basis, shape.alpha)
+
+    def _subspace(self, rank: int) -> Floats:
         """Return the directions in which the predictions on the voters vary most."""
-        count, width = len(self._weights), self._offsets.shape[1]
-        most = max(MOST_VALUES // width, 4 * rank)
-        rows = np.random.default_rng(0).permutation(count)[:most]
+        most = max(MOST_VALUES // self._offsets.shape[1], 4 * rank)
+        rows = np.random.default_rng(0).permutation(len(self._weights))[:most]
         predictions = self._shares[rows] @ (self._offsets / self._unit)
-        return leading_vectors(
-            np.sqrt(self._weights[rows, None]) * predictions, min(rank, len(rows))
-        )
+        predictions *= np.sqrt(self._weights[rows, None])
+        return leading_vectors(predictions, min(rank, *predictions.shape))
 
-    def gains(self, basis: Floats, targets: Floats) -> Floats:
-        """Return the factor on each direction that fits the voters' targets best."""
+    def _gains(self, basis: Floats) -> Floats:
+        if self._targets is None:
+            return np.ones(len(basis))
         fitted = self._shares @ _along(self._offsets / self._unit, basis)
-        wanted = _along((targets - self._centre) / self._unit, basis)
-        weighted = self._weights[:, None] * fitted
-        gains: Floats = np.sum(weighted * wanted, axis=0) / (
-            np.sum(weighted * fitted, axis=0) + 1e-300
+        wanted = _along((self._targets - self._centre) / self._unit, basis)
+        products, squares = (
+            np.sum(self._weights[:, None] * fitted * own, axis=0) for own in (wanted, fitted)
         )
+        gains: Floats = products / (squares + 1e-300)
         return gains
 
-    def project(self, basis: Floats, gains: Floats, alpha: float) -> TargetLabels:
-        return self._labels(gains * _along(self._offsets, basis), basis, alpha)
-
-    def limit_trace_norm(self, limit: float) -> TargetLabels:
+    def _limit_trace_norm(self, limit: float) -> TargetLabels:
         masses = self._shares.T @ self._weights
         own = nearest_of_trace_norm(self._offsets / self._unit, masses, limit / self._unit, False)
         with one_thread():

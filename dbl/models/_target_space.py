@@ -6,22 +6,41 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from dbl import _core
 from dbl._inputs.targets import lengths
 from dbl._types import Floats, Integers
 from dbl.bounds._held_out import Holdout, TargetLosses
-from dbl.bounds._in_sample import TargetSummary
+from dbl.bounds._in_sample import Sample, TargetSummary
 from dbl.bounds._shapes import FULL, Shape
-from dbl.models._counted import Tally
 from dbl.models._drafts import Draft
 from dbl.models._election import TargetLabels, elect_targets
 from dbl.models._label_space import Voters
 from dbl.models._learning.tasks import TargetTask
 from dbl.models._membership import Membership
-from dbl.models._target_factors import Offsets
+from dbl.models._target_factors import TargetFactors
+from dbl.models._turnout import Batch, Turnout
+from dbl.models._updates import Update
 
-FEW_DIRECTIONS = 16
+
+@dataclass(frozen=True)
+class Misses:
+    """Sums over some rows, in a form that cannot overflow."""
+
+    n_rows: int
+    mean: float
+    root_mean_square: float
+    longest_target: float
+
+    def __add__(self, other: "Misses") -> "Misses":
+        n_rows = self.n_rows + other.n_rows
+        shares = np.array([self.n_rows, other.n_rows]) / max(n_rows, 1)
+        mean = np.sum(shares * [self.mean, other.mean])
+        root = lengths(np.sqrt(shares) * [self.root_mean_square, other.root_mean_square])
+        return Misses(
+            n_rows, float(mean), float(root), max(self.longest_target, other.longest_target)
+        )
 
 
 @dataclass
@@ -33,12 +52,20 @@ class TargetSpace:
     threads: int
     keeps_learned_labels: bool = True
     noun: str = "outputs"
+    is_hard: bool = False
 
     def __post_init__(self) -> None:
         self.width: int = self.truth.shape[1]
+        self.adds_up = self.loss is _core.TargetLoss.squared
 
     def reweigh(self, rows: Integers, weights: Floats) -> Floats:
         return weights
+
+    def factors(self, rows: Integers) -> Floats:
+        return np.ones(len(rows))
+
+    def batch(self, near: Membership, rows: Integers, weights: Floats) -> Batch:
+        return Batch(near, self.truth[rows], weights)
 
     def shown(self, rows: Integers) -> Any:
         return self.truth[rows, 0] if self.is_flat else self.truth[rows]
@@ -60,32 +87,27 @@ class TargetSpace:
             )
 
         @cache
-        def offsets() -> Offsets:
-            # Only elected labels have a certificate that needs them as short as the targets.
-            reach = np.inf if draft.learned_labels else float(lengths(self.truth[rows]).max())
-            return Offsets(full(), near(), weights, reach)
-
-        @cache
-        def subspace(count: int) -> tuple[Floats, Floats]:
-            basis = offsets().subspace(count)
+        def factors() -> TargetFactors:
+            shares, targets = near().matrix(len(draft.parliament) + 1), self.truth[rows]
+            if draft.learned_labels is None:  # their certificate needs them as short as the targets
+                return TargetFactors(full(), shares, weights, float(lengths(targets).max()))
             # Learning damped the labels against noise, most of which the subspace leaves out.
-            is_damped = draft.learned_labels and self.loss is _core.TargetLoss.squared
-            return basis, offsets().gains(basis, self.truth[rows]) if is_damped else np.ones(
-                len(basis)
-            )
+            is_squared = self.loss is _core.TargetLoss.squared
+            return TargetFactors(full(), shares, weights, np.inf, targets if is_squared else None)
 
-        def elect(shape: Shape) -> TargetLabels:
-            if shape == FULL:
-                return full()
-            if shape.rank is None:
-                assert shape.trace_norm is not None
-                return offsets().limit_trace_norm(shape.trace_norm)
-            # Subspaces are nested, so one serves all the lower ranks.
-            count = min(-(-shape.rank // FEW_DIRECTIONS) * FEW_DIRECTIONS, self.width)
-            basis, gains = (own[: shape.rank] for own in subspace(count))
-            return offsets().project(basis, gains, shape.alpha)
+        return lambda shape: full() if shape == FULL else factors().labels(shape)
 
-        return elect
+    def update(self, update: Update, labels: TargetLabels, k: int) -> tuple[TargetLabels, Turnout]:
+        return update.targets(labels)
+
+    def unfactored(self, labels: TargetLabels) -> TargetLabels:
+        endless = np.full(self.width, np.inf)
+        return TargetLabels(labels.whole(), endless, -endless)
+
+    def factored(self, full: TargetLabels, turnout: Turnout, shape: Shape) -> TargetLabels:
+        reach = np.inf if turnout.is_learned else float(lengths(full.rows).max())
+        shares = sparse.eye_array(len(full.rows), format="csr")
+        return TargetFactors(full, shares, turnout.own_masses(), reach).labels(shape)
 
     def errors(self, near: Membership, labels: TargetLabels, rows: Integers) -> Floats:
         misses = self._misses(near, labels, rows)
@@ -103,12 +125,31 @@ class TargetSpace:
             predictions, self.truth[rows], self.truth, labels.reach(), holdout
         )
 
-    def summarise(self, tally: Tally, labels: TargetLabels, shape: Shape) -> TargetSummary:
-        misses = self._misses(tally.near, labels, tally.counted.rows())
-        means = (np.sum(misses / len(misses)), lengths(misses / np.sqrt(len(misses))))
-        longest = (lengths(self.truth).max(), lengths(labels.whole()).max())
+    def count(
+        self, near: Membership, shares: Any, labels: TargetLabels, rows: Integers, first: int
+    ) -> Misses:
+        misses = self._misses(near, labels, rows)
+        mean, root = np.sum(misses / len(misses)), lengths(misses / np.sqrt(len(misses)))
+        return Misses(len(rows), float(mean), float(root), float(lengths(self.truth).max()))
+
+    def summarise(
+        self,
+        counts: Misses,
+        sample: Sample,
+        labels: TargetLabels,
+        shape: Shape,
+        drawn: Integers,
+        seed: int,
+    ) -> TargetSummary:
+        longest = (counts.longest_target, float(lengths(labels.whole()).max()))
         return TargetSummary(
-            tally.sample, self.width, shape, self.loss.name, *map(float, (*means, *longest))
+            sample,
+            self.width,
+            shape,
+            self.loss.name,
+            counts.mean,
+            counts.root_mean_square,
+            *longest,
         )
 
     def _misses(self, near: Membership, labels: TargetLabels, rows: Integers) -> Floats:

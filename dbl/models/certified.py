@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from dbl._inputs.fingerprint import Fingerprint
 from dbl._inputs.settings import read_option
 from dbl._random import private_generator
+from dbl._saveable import Saveable
 from dbl._types import Integers
 from dbl.bounds import Certificate, _fresh
 from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, TargetLosses
@@ -24,7 +25,7 @@ def _offers(name: str) -> Any:
     return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), name))
 
 
-class Certified(MetaEstimatorMixin, BaseEstimator):
+class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
     """Hold out rows before anything is fitted, and certify the estimator on them.
 
     Put every step that looks at data inside it: scalers, feature selection and searches.

@@ -1,6 +1,7 @@
 """The k-nearest-representatives classifier."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +9,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
-from dbl._inputs.labels import read_labels
-from dbl._inputs.sequences import read_weights
+from dbl._inputs.labels import Labels, class_places, joined_classes, moved_columns, read_labels
+from dbl._inputs.matrices import csr_arrays
+from dbl._inputs.sequences import count_rows, read_categories, read_column, read_weights
 from dbl._inputs.settings import is_auto, read_count, read_member, read_probability, read_threads
 from dbl._inputs.strings import holds_strings
-from dbl._types import Floats
+from dbl._types import Floats, Integers
 from dbl.bounds import Certificate, Certificates
 from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, log_loss
 from dbl.bounds._in_sample import ClassSummary, Draws
@@ -22,6 +24,7 @@ from dbl.models._class_space import ClassSpace, assess
 from dbl.models._counted import checksum
 from dbl.models._election import ClassLabels
 from dbl.models._membership import Membership
+from dbl.models._partial_fit import if_it_takes_votes
 
 
 class KNRClassifier(ClassifierMixin, KNRModel):
@@ -164,27 +167,63 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         self.class_weight = class_weight
 
     def _read_space(self, y: Any, rows: int) -> ClassSpace:
-        loss = read_member(_core.Loss, self.loss, "loss", auto="brier")
+        self._loss = read_member(_core.Loss, self.loss, "loss", auto="brier")
         truth = read_labels(y, rows)
         self.classes_ = truth.classes
+        return self._space(truth)
+
+    def _extend_space(self, y: Any, rows: int) -> ClassSpace:
+        truth = read_labels(y, rows)
+        classes = joined_classes(self.classes_, truth.classes)
+        if classes is not self.classes_ and len(self._labels.groups) == 0:
+            places = class_places(self.classes_, classes)
+            matrix = moved_columns(self._labels.matrix(), places, len(classes))
+            self._labels = self._labels._replace(rows=csr_arrays(matrix), n_classes=len(classes))
+            if (votes := self._turnout.votes) is not None:
+                votes = replace(votes, classes=places[votes.classes])
+                self._turnout = replace(self._turnout, votes=votes)
+            self.classes_ = classes
+        return self._space(truth.over(classes))
+
+    def _space(self, truth: Labels) -> ClassSpace:
         threads = read_threads(self.n_jobs)
-        return ClassSpace(truth, loss, self.class_weight, is_auto(self.loss), threads)
+        return ClassSpace(truth, self._loss, self.class_weight, is_auto(self.loss), threads)
+
+    @if_it_takes_votes  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add these rows' votes to the labels. The parliament and the metric stay as they are.
+
+        The changed model has no certificate until :func:`dbl.bounds.holdout` gives it one from
+        fresh rows. On an unfitted model this is ``fit``, by default with no holdout.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in :meth:`fit`. ``y`` may bring new classes.
+        classes : array-like, default=None
+            Further classes for ``classes_`` to list.
+        """
+        if classes is not None:
+            truth = read_labels(y, count_rows(X))
+            listed = np.unique(read_categories(read_column(classes, "classes"), "classes"))
+            y = truth.over(joined_classes(truth.classes, listed))
+        return self._partial_fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable class of each point.
 
         A tie goes to the class that the nearest representative prefers.
         """
-        membership = self._membership(self._read_new_points(X))
-        return self.classes_[_core.predict(membership, self._labels, read_threads(self.n_jobs))]
+        winners: Integers = self._predict(X, _core.predict)
+        return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a row of class probabilities for each point. Its argmax is ``predict``'s class.
 
         A point that reaches no representative gets the class frequencies.
         """
-        membership = self._membership(self._read_new_points(X))
-        return _core.predict_proba(membership, self._labels, read_threads(self.n_jobs))
+        probabilities: Floats = self._predict(X, _core.predict_proba)
+        return probabilities
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy; for soft labels, the mean probability of the predicted class."""
@@ -237,11 +276,11 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         """
         check_is_fitted(self)
         floor, delta = read_class_request(loss, floor), read_probability(delta, "delta")
-        method = self._read_method(method, loss)
+        method = self._evidence.read_method(method, loss)
         if method == "holdout":
-            losses: ClassLosses = self._holdout_losses
+            losses: ClassLosses = self._evidence.losses
             return losses.certify(delta, loss, floor)
-        summary: ClassSummary = self._summary
+        summary: ClassSummary = self._evidence.summary
         rows = None
         if summary.needs_rows(loss, method):
             near, *rows = self._recount(X, y, method)
@@ -271,9 +310,11 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         """
         check_is_fitted(self)
         read_class_request(loss, floor)
-        first, *others = self._methods(loss)
+        first, *others = self._evidence.methods(loss)
         ready = [
-            name for name in others if X is not None or not self._summary.needs_rows(loss, name)
+            name
+            for name in others
+            if X is not None or not self._evidence.summary.needs_rows(loss, name)
         ]
         return Certificates(
             (name, self.certify(delta, loss, name, floor=floor, X=X, y=y))
@@ -286,23 +327,28 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         Each has its share of ``delta``. A class with no held-out row gets the bound 1.
         """
         check_is_fitted(self)
-        if self._holdout_losses is None:
-            raise ValueError(f"this model has no certificate for each class: {NO_HOLDOUT}")
-        losses: ClassLosses = self._holdout_losses
+        if self._evidence.losses is None:
+            raise self._evidence.refusal(f"one for each class needs a holdout, but {NO_HOLDOUT}")
+        losses: ClassLosses = self._evidence.losses
         return losses.certify_classes(delta, self.classes_)
 
     def _recount(self, X: Any, y: Any, method: str) -> tuple[Membership, Any, Any]:
         """Return the counted rows' membership, and their P and Y."""
         if X is None or y is None:
             raise ValueError(f"method={method!r} needs the rows of fit again: pass X= and y=")
-        points, votes, counted = self._read_new_points(X), self._summary.votes, self._counted
+        points, votes, counted = (
+            self._read_new_points(X),
+            self._evidence.summary.votes,
+            self._evidence.counted,
+        )
         truth = read_labels(y, points.shape[0])
         assert counted is not None
         if points.shape[0] == counted.n_rows and np.array_equal(truth.classes, self.classes_):
             rows = counted.rows()
-            near, labels = self._membership(points[rows]), truth.rows[rows]
+            near = self._geometry.membership(points[rows], read_threads(self.n_jobs))
+            labels = truth.rows[rows]
             shares = near.matrix(counted.n_labels)
-            is_same = checksum(near, labels) == self._summary.checksum
+            is_same = checksum(near, labels, rows) == self._evidence.summary.checksum
             labels.resize((len(rows), votes.shape[1]))
             if is_same and abs(shares.T @ labels - votes).sum() <= 1e-9 * len(rows):
                 return near, shares, labels

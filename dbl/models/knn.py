@@ -14,12 +14,13 @@ from dbl._inputs.matrices import csr_arrays, require_rows
 from dbl._inputs.settings import read_count, read_option, read_threads
 from dbl._random import private_generator
 from dbl._search import Search
-from dbl._types import Floats, Points
+from dbl._types import Floats, Integers, Points
 from dbl.bounds import Certificate, leave_one_out_slack
 from dbl.bounds._requests import independence
 from dbl.metrics import Precomputed
 from dbl.metrics._resolve import resolve_model_metric
 from dbl.models._election import ClassLabels
+from dbl.models._geometry import Geometry
 from dbl.models._membership import Membership
 from dbl.models._metric_model import MetricModel
 
@@ -77,7 +78,8 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         if self.n_neighbors_ > rows:
             raise ValueError(f"n_neighbors is {self.n_neighbors_}, but X has n_samples={rows}")
         order = private_generator(self.random_state).permutation(rows)
-        self._search = Search(metric, points, order, "auto", read_threads(self.n_jobs))
+        search = Search(metric, points, order, "auto", read_threads(self.n_jobs))
+        self._geometry = Geometry(search, self.n_neighbors_, _core.Weights.uniform)
         self.classes_ = labels.classes
         frequencies = sparse.csr_array(labels.rows.mean(axis=0)[None])
         table = sparse.vstack([labels.rows[order], frequencies], format="csr")
@@ -88,12 +90,13 @@ class KNNClassifier(ClassifierMixin, MetricModel):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class with the most votes."""
-        winners = _core.predict(self._membership(X), self._labels, read_threads(self.n_jobs))
+        winners: Integers = self._predict(X, _core.predict)
         return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's share of the votes. Its argmax is ``predict``'s class."""
-        return _core.predict_proba(self._membership(X), self._labels, read_threads(self.n_jobs))
+        probabilities: Floats = self._predict(X, _core.predict_proba)
+        return probabilities
 
     def certify(
         self, delta: float = 0.05, loss: str = "zero_one", method: str = "auto"
@@ -105,11 +108,12 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         check_is_fitted(self)
         read_option(loss, "loss", ("zero_one",))
         read_option(method, "method", ("auto", "leave_one_out"))
-        rows, metric = len(self._search), self._search.metric
+        search = self._geometry.search
+        rows, metric = len(search), search.metric
         # Where fewer than k rows may be in reach, a vote is not a plain majority.
         is_binary = len(self.classes_) <= 2 and not metric._can_be_infinite
         slack = leave_one_out_slack(rows, self.n_neighbors_, delta, is_binary)
-        errors = self._count_errors(self._search.points) if self._errors is None else self._errors
+        errors = self._count_errors(search.points) if self._errors is None else self._errors
         assumptions = (
             independence("rows"),
             "The rows had no part in choosing the features, their scaling, the metric or k.",
@@ -123,7 +127,7 @@ class KNNClassifier(ClassifierMixin, MetricModel):
     def _count_errors(self, points: Points) -> int:
         """Leave each row out by its number: others may lie at distance zero too."""
         rows, k, threads = points.shape[0], self.n_neighbors_, read_threads(self.n_jobs)
-        distances, nearest = self._search.nearest(points, k + 1, threads)
+        distances, nearest = self._geometry.search.nearest(points, k + 1, threads)
         others = nearest != np.arange(rows)[:, None]
         others[others.all(axis=1), -1] = False
         near = (values[others].reshape(rows, k) for values in (distances, nearest))
@@ -131,12 +135,3 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         is_wrong = _core.predict(membership, self._labels, threads) != self._labels.rows[1][:rows]
         # The class frequencies depend on every row, so resorting to them counts as an error.
         return int(np.count_nonzero(is_wrong | (membership.distances[:, 0] == np.inf)))
-
-    def _read_new_points(self, X: Any) -> Points:
-        check_is_fitted(self)
-        return self._read_comparable(self._search, X)
-
-    def _membership(self, X: Any) -> Membership:
-        points = self._read_new_points(X)
-        nearest = self._search.nearest(points, self.n_neighbors_, read_threads(self.n_jobs))
-        return Membership(*nearest, _core.Weights.uniform)

@@ -1,6 +1,6 @@
 """The k-nearest-representatives regressor."""
 
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
@@ -13,6 +13,7 @@ from dbl.bounds import Certificate, Certificates
 from dbl.bounds._requests import read_target_request
 from dbl.models._base import KNRModel
 from dbl.models._election import TargetLabels
+from dbl.models._partial_fit import if_it_takes_votes
 from dbl.models._target_space import TargetSpace
 
 
@@ -73,6 +74,17 @@ class KNRRegressor(RegressorMixin, KNRModel):
         threads = read_threads(self.n_jobs)
         return TargetSpace(targets.reshape(rows, -1), self._is_flat, self._loss, threads)
 
+    def _extend_space(self, y: Any, rows: int) -> TargetSpace:
+        targets, outputs = read_targets(y, rows).reshape(rows, -1), len(self._labels.lowest)
+        if targets.shape[1] != outputs:
+            raise ValueError(f"y has {targets.shape[1]} outputs, but the model has {outputs}")
+        return TargetSpace(targets, self._is_flat, self._loss, read_threads(self.n_jobs))
+
+    @if_it_takes_votes  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add these rows' votes to the labels, as :meth:`KNRClassifier.partial_fit` does."""
+        return self._partial_fit(X, y, sample_weight)
+
     @property
     def _reach(self) -> float:
         return self._labels.reach()
@@ -82,8 +94,7 @@ class KNRRegressor(RegressorMixin, KNRModel):
 
         A point that reaches no representative gets the centre of all training targets.
         """
-        membership = self._membership(self._read_new_points(X))
-        predictions = _core.predict_targets(membership, self._labels, read_threads(self.n_jobs))
+        predictions: Floats = self._predict(X, _core.predict_targets)
         return predictions[:, 0] if self._is_flat else predictions
 
     def certify(
@@ -117,7 +128,9 @@ class KNRRegressor(RegressorMixin, KNRModel):
         check_is_fitted(self)
         name, limit = read_target_request(loss, self._loss.name, tolerance, radius)
         source = (
-            self._holdout_losses if self._read_method(method, name) == "holdout" else self._summary
+            self._evidence.losses
+            if self._evidence.read_method(method, name) == "holdout"
+            else self._evidence.summary
         )
         certificate: Certificate = source.certify(delta, name, limit)
         return certificate
@@ -135,7 +148,7 @@ class KNRRegressor(RegressorMixin, KNRModel):
         name, _ = read_target_request(loss, self._loss.name, tolerance, radius)
         return Certificates(
             (method, self.certify(delta, loss, method, tolerance=tolerance, radius=radius))
-            for method in self._methods(name)
+            for method in self._evidence.methods(name)
         )
 
     @property

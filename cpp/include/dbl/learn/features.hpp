@@ -42,11 +42,14 @@ struct SparseScaling {
                      const Execution& execution = {}) const {
     SparseMatrix result;
     parallel_for(execution.serial(), positions.size(), 64, [&](std::size_t i) {
-      const auto position = static_cast<std::size_t>(positions[i]);
-      std::visit([&](const auto& own) { append(own[position], result); }, rows);
-      result.end_row();
+      append_row(rows, static_cast<std::size_t>(positions[i]), result);
     });
     return result;
+  }
+
+  void append_row(const AnyRows& rows, std::size_t position, SparseMatrix& out) const {
+    std::visit([&](const auto& own) { append(own[position], out); }, rows);
+    out.end_row();
   }
 
  private:

@@ -82,27 +82,31 @@ void for_each_vote(const Ballots& ballots, const Execution& execution, const Vis
   });
 }
 
-/// A tie goes to the class with the nearest voter, then to the lowest class.
-inline SparseMatrix winners(const Ballots& ballots, const Membership& membership,
-                            const Execution& execution) {
-  const SparseMatrix& votes = ballots.votes;
-  std::vector<double> nearest(votes.values.size(), infinity);
+inline std::vector<double> nearest_voters(const Ballots& ballots, const Membership& membership,
+                                          const Execution& execution) {
+  std::vector<double> nearest(ballots.votes.values.size(), infinity);
   for_each_vote(ballots, execution,
                 [&](std::size_t entry, std::size_t row, std::size_t rank, double /*amount*/) {
                   nearest[entry] = std::min(nearest[entry], membership.distance(row, rank));
                 });
+  return nearest;
+}
+
+/// A tie goes to the class with the nearest voter, then to the lowest class.
+inline SparseMatrix winners(const SparseRows& votes, Span<const double> nearest) {
   SparseMatrix labels;
-  for (std::size_t row = 0; row < votes.rows(); ++row) {
-    const SparseRow own = votes.view()[row];
+  for (std::size_t row = 0; row < votes.size(); ++row) {
+    const SparseRow own = votes[row];
+    const double* const distances = nearest.data() + votes.offsets[row];
     if (own.size() > 0) {
       // Equal counts can differ by the rounding of their sums.
       const double most = *std::max_element(own.values, own.values + own.size()) * (1 - 1e-12);
-      std::size_t best = votes.end(row);
-      for (std::size_t at = votes.begin(row); at < votes.end(row); ++at) {
-        if (votes.values[at] >= most && (best == votes.end(row) || nearest[at] < nearest[best]))
-          best = at;
+      std::size_t best = own.size();
+      for (std::size_t i = 0; i < own.size(); ++i) {
+        if (own.values[i] >= most && (best == own.size() || distances[i] < distances[best]))
+          best = i;
       }
-      labels.append(votes.columns[best], 1);
+      labels.append(own.columns[best], 1);
     }
     labels.end_row();
   }
@@ -148,7 +152,8 @@ inline Election elect(const Membership& membership, std::size_t representatives,
       detail::cast_ballots(membership, labels, classes, weights, representatives, execution);
   if (loss == Loss::brier) return detail::minimize<detail::BrierObjective>(ballots, execution);
   if (loss == Loss::log) return detail::minimize<detail::LogObjective>(ballots, execution);
-  return {detail::winners(ballots, membership, execution)};
+  return {detail::winners(ballots.votes.view(),
+                          detail::nearest_voters(ballots, membership, execution))};
 }
 
 }  // namespace dbl

@@ -25,7 +25,7 @@ struct LabelMatrix {
   bool holds_scores = false;
   /// The factor W of a factored L: a row of class probabilities for each group. Column
   /// `classes + g` of `rows` is then the share of group g. Scores have no groups.
-  DenseRows<double> groups;
+  DenseRows<double> groups{};
 };
 
 /// Predicts one row at a time, in time that follows the stored labels. One per thread.

@@ -49,7 +49,7 @@ struct TargetLabels {
   Span<const double> highest;
   /// The factor W of a factored L. Each of `rows` then starts with a coefficient for each of these
   /// vectors, and may go on with a whole label, which is added.
-  DenseRows<double> basis;
+  DenseRows<double> basis{};
 
   std::size_t outputs() const { return lowest.size(); }
 };

@@ -25,6 +25,16 @@ struct SparseMatrix {
     columns.push_back(column);
     values.push_back(value);
   }
+  void append_row(const SparseRow& row) {
+    columns.insert(columns.end(), row.columns, row.columns + row.size());
+    values.insert(values.end(), row.values, row.values + row.size());
+    end_row();
+  }
+  void clear() {
+    offsets.resize(1);
+    columns.clear();
+    values.clear();
+  }
   void end_row() { offsets.push_back(static_cast<std::int64_t>(values.size())); }
 };
 

@@ -55,10 +55,7 @@ class Index {
   template <class Queries>
   std::size_t search(const Queries& queries, std::size_t k, double* distances,
                      std::int64_t* indices, const Execution& execution = {}) const {
-    if (k == 0 || k > size_) {
-      throw std::invalid_argument("k must be between 1 and the number of points, " +
-                                  std::to_string(size_));
-    }
+    checked_k(k);
     if constexpr (detail::can_sort_queries<Searcher>) {
       if (searcher_.wants_sorted_queries() && queries.size() >= 1024 &&
           queries.size() <= max_points) {
@@ -72,6 +69,72 @@ class Index {
     return search_rows(queries, k, distances, indices, execution, [](std::size_t i) { return i; });
   }
 
+  /// Searches on the calling thread, and keeps its memory from one call to the next. The index
+  /// outlives it. One per thread.
+  class Cursor {
+   public:
+    Cursor(const Index& index, std::size_t k, std::size_t block = 1)
+        : index_(&index), worker_(index.searcher_, index.checked_k(k)) {
+      for (std::size_t i = 0; i < block; ++i) results_.emplace_back(k);
+    }
+
+    /// Writes the k neighbours of queries[row].
+    template <class Queries>
+    void search(const Queries& queries, std::size_t row, double* distances, std::int64_t* indices) {
+      find(queries, row, 1);
+      write(0, distances, indices);
+    }
+
+   private:
+    friend Index;
+
+    template <class Queries>
+    std::size_t find(const Queries& queries, std::size_t first, std::size_t count) {
+      const Span<Nearest> results(results_.data(), count);
+      for (Nearest& result : results) result.clear();
+      return worker_.search(queries, first, results);
+    }
+
+    void write(std::size_t place, double* distances, std::int64_t* indices) {
+      Nearest& result = results_[place];
+      if (index_->duplicates_.any()) add_copies(result);
+      const Span<const Neighbor> found = result.finish();
+      for (std::size_t i = 0; i < found.size(); ++i) {
+        distances[i] = found[i].distance;
+        indices[i] = found[i].id;
+      }
+      if (found.size() == result.k()) return;
+      // All other points are infinitely far, and tie.
+      taken_.assign(indices, indices + found.size());
+      std::sort(taken_.begin(), taken_.end());
+      std::int64_t id = 0;
+      for (std::size_t i = found.size(); i < result.k(); ++i) {
+        while (std::binary_search(taken_.begin(), taken_.end(), id)) ++id;
+        distances[i] = infinity;
+        indices[i] = id++;
+      }
+    }
+
+    // A copy among the k nearest comes after its first copy, which the searcher has therefore
+    // found.
+    void add_copies(Nearest& result) {
+      const Span<const Neighbor> found = result.finish();
+      firsts_.assign(found.begin(), found.end());
+      result.clear();
+      for (const Neighbor& first : firsts_) {
+        PointId copy = first.id;
+        while (copy != no_point && result.offer(first.distance, copy))
+          copy = index_->duplicates_.next(copy);
+      }
+    }
+
+    const Index* index_;
+    typename Searcher::Worker worker_;
+    std::vector<Nearest> results_;
+    std::vector<Neighbor> firsts_;
+    std::vector<std::int64_t> taken_;
+  };
+
  private:
   template <class Queries, class RowOf>
   std::size_t search_rows(const Queries& queries, std::size_t k, double* distances,
@@ -81,28 +144,22 @@ class Index {
     const std::size_t block = std::clamp<std::size_t>(share, 1, Searcher::block_size);
     std::atomic<std::size_t> evaluations{0};
     parallel_blocks(
-        execution, queries.size(), block, [&] { return Scratch(searcher_, k, block); },
-        [&](Scratch& scratch, std::size_t begin, std::size_t end) {
-          const Span<Nearest> results(scratch.results.data(), end - begin);
-          evaluations += scratch.worker.search(queries, begin, results);
-          for (std::size_t i = begin; i < end; ++i) {
-            Nearest& result = results[i - begin];
-            if (duplicates_.any()) add_copies(result, scratch.firsts);
-            write(result.finish(), {distances + row_of(i) * k, k}, indices + row_of(i) * k);
-            result.clear();
-          }
+        execution, queries.size(), block, [&] { return Cursor(*this, k, block); },
+        [&](Cursor& cursor, std::size_t begin, std::size_t end) {
+          evaluations += cursor.find(queries, begin, end - begin);
+          for (std::size_t i = begin; i < end; ++i)
+            cursor.write(i - begin, distances + row_of(i) * k, indices + row_of(i) * k);
         });
     return evaluations;
   }
 
-  struct Scratch {
-    Scratch(const Searcher& searcher, std::size_t k, std::size_t block)
-        : worker(searcher, k), results(block, Nearest(k)) {}
-
-    typename Searcher::Worker worker;
-    std::vector<Nearest> results;
-    std::vector<Neighbor> firsts;
-  };
+  std::size_t checked_k(std::size_t k) const {
+    if (k == 0 || k > size_) {
+      throw std::invalid_argument("k must be between 1 and the number of points, " +
+                                  std::to_string(size_));
+    }
+    return k;
+  }
 
   static std::size_t checked_size(std::size_t size) {
     if (size == 0) throw std::invalid_argument("an index needs at least one point");
@@ -110,34 +167,6 @@ class Index {
       throw std::length_error("an index holds at most " + std::to_string(max_points) + " points");
     }
     return size;
-  }
-
-  // A copy among the k nearest comes after its first copy, which the searcher has therefore found.
-  void add_copies(Nearest& result, std::vector<Neighbor>& firsts) const {
-    const Span<const Neighbor> found = result.finish();
-    firsts.assign(found.begin(), found.end());
-    result.clear();
-    for (const Neighbor& first : firsts) {
-      PointId copy = first.id;
-      while (copy != no_point && result.offer(first.distance, copy)) copy = duplicates_.next(copy);
-    }
-  }
-
-  static void write(Span<const Neighbor> found, Span<double> distances, std::int64_t* indices) {
-    for (std::size_t i = 0; i < found.size(); ++i) {
-      distances[i] = found[i].distance;
-      indices[i] = found[i].id;
-    }
-    if (found.size() == distances.size()) return;
-    // All other points are infinitely far, and tie.
-    std::vector<std::int64_t> taken(indices, indices + found.size());
-    std::sort(taken.begin(), taken.end());
-    std::int64_t id = 0;
-    for (std::size_t i = found.size(); i < distances.size(); ++i) {
-      while (std::binary_search(taken.begin(), taken.end(), id)) ++id;
-      distances[i] = infinity;
-      indices[i] = id++;
-    }
   }
 
   std::size_t size_;

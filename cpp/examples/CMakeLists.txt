@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.20)
+project(dbl_examples LANGUAGES CXX)
+
+set(DBL_SOURCE "" CACHE PATH "dbl's cpp folder, to use in place of an installed copy")
+if(DBL_SOURCE)
+  set(DBL_IO ON)
+  add_subdirectory("${DBL_SOURCE}" dbl)
+else()
+  find_package(dbl REQUIRED COMPONENTS io)
+endif()
+
+foreach(name fit custom_metric)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE dbl::dbl)
+endforeach()
+add_executable(serve serve.cpp)
+target_link_libraries(serve PRIVATE dbl::io)

@@ -1,0 +1,16 @@
+// All that an application needs to index, fit, predict and certify. It depends on no library.
+// To serve a model that Python saved, include "dbl/io/saved_model.hpp".
+#pragma once
+
+#include "dbl/bounds/holdout.hpp"
+#include "dbl/metrics/levenshtein.hpp"
+#include "dbl/metrics/precomputed.hpp"
+#include "dbl/model/classifier.hpp"
+#include "dbl/model/regressor.hpp"
+#include "dbl/search/cover_tree.hpp"
+#include "dbl/search/dense_scan.hpp"
+#include "dbl/search/graph_scan.hpp"
+#include "dbl/search/kd_tree.hpp"
+#include "dbl/search/sparse_scan.hpp"
+#include "dbl/search/string_scan.hpp"
+#include "dbl/search/whitened.hpp"

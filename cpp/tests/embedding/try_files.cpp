@@ -1,0 +1,48 @@
+// try_files queries.json FILE...  Prints, for each file, how it fared. It is built with sanitizers.
+#include <fstream>
+#include <iostream>
+
+#include "../../examples/queries.hpp"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): GCC has no header
+extern "C" int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void*,
+                                                                  std::size_t),
+                                                         void (*)(const volatile void*));
+
+namespace {
+
+std::size_t allocations = 0;
+
+/// Returns what a second round of the queries allocates.
+std::size_t serve(const char* path, const Queries& queries) {
+  const std::size_t at_first = allocations;
+  const dbl::SavedModel model(path);
+  dbl::SavedModel::Server server(model);
+  for (const dbl::Query& query : queries.all()) server.values(query);
+  const std::size_t warm = allocations;
+  if (warm == at_first) std::abort();  // the hook counts nothing
+  for (const dbl::Query& query : queries.all()) server.values(query);
+  return allocations - warm;
+}
+
+}  // namespace
+
+int main(int count, char** arguments) try {
+  __sanitizer_install_malloc_and_free_hooks(
+      [](const volatile void*, std::size_t) { ++allocations; }, [](const volatile void*) {});
+  const Queries queries(nlohmann::json::parse(std::ifstream(arguments[1])));
+  for (int i = 2; i < count; ++i) {
+    try {
+      const std::size_t later = serve(arguments[i], queries);
+      std::cout << "served with " << later << " allocations\n";
+    } catch (const std::exception& error) {
+      std::cout << "refused: "
+                << nlohmann::json(error.what())
+                       .dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)
+                << '\n';
+    }
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

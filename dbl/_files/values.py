@@ -1,0 +1,133 @@
+"""Values that are the user's: parameters, and the names of classes and columns."""
+
+import datetime
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dbl._files import codecs as c
+from dbl._files.geometry import METRIC
+from dbl._inputs.matrices import read_matrix
+from dbl.metrics import Fitted, Metric, standardized, whitened
+
+_FITTED = {"standardized": standardized, "whitened": whitened}
+
+
+def _write(value: Any, arrays: c.Arrays, name: str) -> Any:
+    if isinstance(value, np.number | np.bool_ | np.character) and value.dtype.kind != "m":
+        value = value.item()
+    if (
+        value is None
+        or type(value) in (bool, int)
+        or (type(value) is float and math.isfinite(value))
+    ):
+        return value
+    # JSON would join two lone surrogates into one character.
+    if type(value) is str and not any(0xD800 <= ord(own) < 0xE000 for own in value):
+        return value
+    return _TAGGED.write(value, arrays, name)
+
+
+def _read(node: Any, arrays: c.Arrays) -> Any:
+    c.require(type(node) is not list, "a list needs a type")
+    return _TAGGED.read(node, arrays) if type(node) is dict else node
+
+
+VALUE = c.Codec(_write, _read)
+VALUES = c.sequence(VALUE)
+
+
+def _kind_of(value: Any) -> str:
+    if type(value) in (float, str, bytes, list, tuple, range, datetime.date, datetime.datetime):
+        return type(value).__name__
+    for kind, name in [
+        (Mapping, "dict"),
+        (Metric, "metric"),
+        (Fitted, "fitted"),
+        (np.random.RandomState, "random_state"),
+        (np.datetime64 | np.timedelta64, "time"),
+    ]:
+        if isinstance(value, kind):
+            return name
+    if sparse.issparse(value):
+        return "sparse"
+    if hasattr(value, "__array__"):
+        return "array" if np.asarray(value).dtype.kind in "biufmMSU" else "objects"
+    if callable(value):
+        raise ValueError(_no_code(value))
+    raise ValueError(
+        f"a model file cannot hold {value!r}, of type {type(value).__name__}; names and "
+        "parameters must be numbers, strings, dates or tuples of these"
+    )
+
+
+def _no_code(function: Any) -> str:
+    return (
+        f"a callable metric cannot be saved, since a model file holds no code: {function!r}. If "
+        "the model's metric_ is a built-in one, call set_params(metric=model.metric_) first"
+    )
+
+
+def _split_fitted(metric: Fitted) -> tuple[str, float]:
+    for name, family in _FITTED.items():
+        if family().function is metric.function:
+            return name, metric.share
+    raise ValueError(_no_code(metric.function))
+
+
+def _make_objects(shape: tuple[int, ...], items: tuple[Any, ...]) -> Any:
+    return np.fromiter(items, object, len(items)).reshape(shape)
+
+
+def _make_random_state(state: Any) -> np.random.RandomState:
+    # NumPy does not check the position, and would read beyond its array.
+    c.require(len(state[1]) == 624 >= state[2] >= 0, "the state is not that of a generator")
+    random = np.random.RandomState()
+    random.set_state(state)
+    return random
+
+
+def _one(codec: c.Codec, split: Any, make: Any) -> c.Codec:
+    return c.record(make, lambda own: (split(own),), value=codec)
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+_TAGGED = c.union(
+    _kind_of,
+    float=_one(c.option("inf", "-inf", "nan"), repr, float),
+    str=_one(
+        c.sequence(c.count(0, 0x10FFFF)),
+        lambda own: map(ord, own),
+        lambda own: "".join(map(chr, own)),
+    ),
+    bytes=_one(c.TEXT, bytes.hex, bytes.fromhex),
+    list=_one(VALUES, _same, list),
+    tuple=_one(VALUES, _same, tuple),
+    range=_one(VALUES, _same, list),
+    dict=_one(c.sequence(VALUES), lambda own: own.items(), dict),
+    date=_one(c.TEXT, datetime.date.isoformat, datetime.date.fromisoformat),
+    datetime=_one(c.TEXT, datetime.datetime.isoformat, datetime.datetime.fromisoformat),
+    time=_one(c.ANY_ARRAY, np.atleast_1d, lambda own: own[0]),
+    array=_one(c.ANY_ARRAY, np.asarray, _same),
+    objects=c.record(
+        _make_objects,
+        lambda own: (np.shape(own), np.asarray(own).flat),
+        shape=c.sequence(c.count()),
+        items=VALUES,
+    ),
+    sparse=_one(c.csr(), lambda own: read_matrix(own, "a parameter"), _same),
+    metric=_one(METRIC, _same, _same),
+    fitted=c.record(
+        lambda name, share: _FITTED[name](share),
+        _split_fitted,
+        name=c.option(*_FITTED),
+        share=c.number(0, 1),
+    ),
+    random_state=_one(VALUE, lambda own: own.get_state(), _make_random_state),
+)
