@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from matplotlib import pyplot as plt
 
 from dbl import _core
+
+plt.switch_backend("agg")
 
 
 @pytest.fixture
@@ -19,3 +22,9 @@ def simd(request, monkeypatch):
 @pytest.fixture(params=["auto", "brute", "cover_tree"])
 def algorithm(request):
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _no_figure_stays_open():
+    yield
+    plt.close("all")

@@ -7,7 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from joblib import Parallel, delayed
 from samples import blobs
+from sklearn.base import clone
+from threadpoolctl import threadpool_info
 
 import dbl
 
@@ -95,3 +98,102 @@ def test_python_threads_share_a_model():
     with ThreadPoolExecutor(4) as pool:
         for result in pool.map(model.predict_proba, [X] * 12):
             np.testing.assert_array_equal(result, model.predict_proba(X))
+
+
+def test_a_forked_child_can_fit_and_predict():
+    script = """
+        X = random.random((3000, 4))
+        model = dbl.KNRClassifier(rank=2, random_state=0, n_jobs=2)
+        expected = model.fit(X, X.argmax(axis=1)).predict_proba(X)
+        if os.fork() == 0:
+            before = model.predict_proba(X)
+            after = model.fit(X, X.argmax(axis=1)).predict_proba(X)
+            os._exit(int((before != expected).any() or (after != expected).any()))
+        print(os.wait()[1])
+    """
+    assert run(script) == "0"
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_joblib_workers_fit_and_predict_alike(backend):
+    (X, y), limits = blobs(1000), threadpool_info()
+    model = dbl.KNRClassifier(rank=2, random_state=0).fit(X, y)
+    jobs = [
+        delayed(model.predict_proba)(X),
+        *[delayed(lambda: clone(model).fit(X, y).predict_proba(X))()] * 3,
+    ]
+    for result in Parallel(2, backend=backend)(jobs):
+        np.testing.assert_array_equal(result, model.predict_proba(X))
+    assert threadpool_info()[: len(limits)] == limits
+
+
+@linux_only
+def test_what_is_past_a_limit_is_refused_with_no_memory_to_spare():
+    script = """
+        import resource
+        from scipy import sparse
+        many, text = 2**31, bytes(2**31)  # whose pages are never touched
+        rows, column = np.broadcast_to(np.uint8(0), (many, 2)), range(many)
+        model = dbl.KNRClassifier().fit([[0, 0], [1, 1]], [0, 1])
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + 2**28,) * 2)
+        for work in [
+            lambda: dbl.Index(rows),
+            lambda: dbl.Index([[0, 0]]).query(rows),
+            lambda: dbl.Index(sparse.coo_array((many, 2))),
+            lambda: dbl.Index(column, lambda a, b: 0),
+            lambda: dbl.Index([b"a", text], "levenshtein"),
+            lambda: dbl.metrics.ShortestPath(sparse.coo_array((many, many))),
+            lambda: model.predict(rows),
+            lambda: model.partial_fit(rows, column),
+            lambda: dbl.KNRRegressor().fit(rows, column),
+            lambda: dbl.KNRClassifier().fit(rows[:, 0], column),
+            lambda: dbl.KNRClassifier().fit([b"a", text], [0, 1]),
+            lambda: dbl.KNNClassifier().fit(rows, column),
+            lambda: dbl.Winnow().fit(rows, column),
+            lambda: dbl.Certified(model).fit(rows, rows[:, 0]),
+            lambda: dbl.MarginProfile(column),
+            lambda: dbl.bounds.holdout(dbl.Winnow().fit(np.eye(2), [0, 1]), rows, column),
+            lambda: dbl.RandomProjection(many).fit([[0]]),
+        ]:
+            try:
+                work()
+            except ValueError as error:
+                print("the limit is" in str(error))
+    """
+    assert run(script).split() == ["True"] * 17
+
+
+@linux_only
+def test_ten_thousand_fits_and_predictions_leak_nothing():
+    script = """
+        import ctypes, gc, sys
+        class Heap(ctypes.Structure):
+            _fields_ = [("counts", ctypes.c_size_t * 10)]
+        read_heap = ctypes.CDLL(None).mallinfo2
+        read_heap.restype = Heap
+
+        X, y, nodes = random.random((12, 2)), np.arange(12) % 2, np.arange(12)
+        drawn = {"parliament": "random", "n_representatives": 4, "holdout": 2, "n_jobs": 1}
+        graph = dbl.metrics.ShortestPath(np.eye(12, k=1))
+        usual = [
+            (dbl.KNRClassifier(loss="absolute", **drawn), X),
+            (dbl.KNRClassifier(**drawn), [str(node) for node in nodes]),
+            (dbl.KNRRegressor(metric=graph, **drawn), nodes),
+            (dbl.KNRRegressor(metric=lambda a, b: abs(a - b), **drawn), nodes),
+            (dbl.KNNClassifier(metric=dbl.metrics.Mahalanobis(np.eye(2)), n_jobs=1), X),
+        ]
+        def used_after(rounds):
+            for _ in range(rounds):
+                for model, points in [*usual * 10, (dbl.KNRClassifier(n_jobs=1), X)]:
+                    model.fit(points, y).predict(points)
+            gc.collect()
+            heap = read_heap().counts
+            return np.array([heap[4] + heap[7], sys.getallocatedblocks(), sys.getrefcount(X)])
+        before = used_after(20)
+        print(*used_after(200) - before)
+    """
+    heap_bytes, objects, references = map(int, run(script).split())
+    assert heap_bytes < 50_000
+    assert objects < 500
+    assert references == 0

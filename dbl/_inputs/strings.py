@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from dbl import _core
 from dbl._inputs.sequences import read_column, require_instances
 from dbl._types import Integers
 
@@ -31,6 +32,11 @@ def read_strings(data: Any, name: str) -> NDArray[np.object_]:
     strings = read_column(data, name).astype(object, copy=False)
     kind = bytes if len(strings) and isinstance(strings[0], bytes) else str
     require_instances(strings, kind, name, "the points must be all str or all bytes")
+    if max(map(len, strings), default=0) > _core.max_points:
+        place, longest = max(enumerate(map(len, strings)), key=lambda own: own[1])
+        raise ValueError(
+            f"{name}[{place}] has {longest:,} symbols; the limit is {_core.max_points:,}"
+        )
     return strings
 
 

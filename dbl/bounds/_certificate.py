@@ -1,5 +1,6 @@
 """The statement that a bound makes."""
 
+import html
 import textwrap
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context, Decimal
@@ -15,6 +16,8 @@ _TARGET_SUBJECTS = {
     "squared": "true squared error (summed over the outputs)",
     "absolute": "true absolute error (the distance from a prediction to its target)",
 }
+_NO_MATH = '<div class="tex2jax_ignore mathjax_ignore">'
+_COLUMNS = ("Method", "Bound", "Measured", "Counted", "Holds")
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,19 @@ class Certificate:
     label: Any = None
 
     def __str__(self) -> str:
+        claim, evidence = self._sentences()
+        lines = [*textwrap.wrap(claim, 80), *textwrap.wrap(evidence, 80)]
+        for assumption in self.assumptions:
+            lines += textwrap.wrap(assumption, 80, initial_indent="- ", subsequent_indent="  ")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        claim, evidence = map(_as_html, self._sentences())
+        assumptions = "".join(f"<li>{_as_html(own)}</li>" for own in self.assumptions)
+        body = f"<p><strong>{claim}</strong></p><p>{evidence}</p><ul>{assumptions}</ul>"
+        return f"{_NO_MATH}{body}</div>"
+
+    def _sentences(self) -> tuple[str, str]:
         subject = self._subject()
         if self.unit == "groups":
             subject += ", averaged within a new group,"
@@ -88,11 +104,7 @@ class Certificate:
                 f"The bound does not count {self.n_uncounted:,} of them, which coincide with "
                 "points of the given parliament. "
             )
-        evidence += "This assumes that:"
-        lines = [*textwrap.wrap(claim, 80), *textwrap.wrap(evidence, 80)]
-        for assumption in self.assumptions:
-            lines += textwrap.wrap(assumption, 80, initial_indent="- ", subsequent_indent="  ")
-        return "\n".join(lines)
+        return claim, evidence + "This assumes that:"
 
     def _subject(self) -> str:
         if self.tolerance is not None:
@@ -122,9 +134,31 @@ class Certificates(dict[str, Certificate]):
     """
 
     def __str__(self) -> str:
-        lines = [f"{'Method':<16}{'Bound':>12}{'Measured':>12}{'Counted':>12}  Holds"]
-        for method, own in self.items():
-            figures = f"{own._shown_bound():>12}{own._shown_empirical():>12}{own.n_samples:>12,}"
-            lines.append(f"{method:<16}{figures}  on its own, at delta = {own.delta!r}")
-        lines.append(f"To report the least of these, divide delta by {len(self)}.")
-        return "\n".join(lines)
+        lines = ["{:<16}{:>12}{:>12}{:>12}  {}".format(*row) for row in [_COLUMNS, *self._rows()]]
+        return "\n".join([*lines, self._advice()])
+
+    def _repr_html_(self) -> str:
+        header = "".join(f"<th>{name}</th>" for name in _COLUMNS)
+        rows = ["".join(f"<td>{_as_html(cell)}</td>" for cell in row) for row in self._rows()]
+        table = "".join(f"<tr>{row}</tr>" for row in [header, *rows])
+        return f"{_NO_MATH}<table>{table}</table><p>{self._advice()}</p></div>"
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return [
+            (
+                method,
+                own._shown_bound(),
+                own._shown_empirical(),
+                f"{own.n_samples:,}",
+                f"on its own, at delta = {own.delta!r}",
+            )
+            for method, own in self.items()
+        ]
+
+    def _advice(self) -> str:
+        return f"To report the least of these, divide delta by {len(self)}."
+
+
+def _as_html(text: str) -> str:
+    """A notebook would typeset what stands between two dollar signs in one element."""
+    return html.escape(text).replace("$", "<span>$</span>")

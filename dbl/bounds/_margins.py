@@ -157,14 +157,18 @@ def projection_bound(
     return min(1.0, 2 * _sauer_risk(chances.mean(), len(chances), k, delta, n_choices))
 
 
-def least_projection_bound(margins: Floats, delta: float, n_choices: int) -> float:
+def projection_bounds(margins: Floats, delta: float, n_choices: int) -> Floats:
+    """Return the bound at each of the DIMENSIONS. Only the least is worked out finely."""
+
     def bound(summary: tuple[Floats, Floats], k: int) -> float:
         mean = np.sum(flip_chance(summary[0][:, 0], k) * summary[1])
         return 2 * _sauer_risk(min(mean, 1), len(margins), k, delta, n_choices * len(DIMENSIONS))
 
     fine = _rounded_down(margins, None, FINE_BITS)
     rough = _rounded_down(fine[0][:, 0], fine[1], COARSE_BITS + 3)
-    return min(1.0, bound(fine, min(DIMENSIONS, key=lambda k: bound(rough, k))))
+    bounds = np.array([bound(rough, k) for k in DIMENSIONS])
+    bounds[bounds.argmin()] = bound(fine, DIMENSIONS[bounds.argmin()])
+    return bounds.clip(max=1)
 
 
 def vc_bound(

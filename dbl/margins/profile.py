@@ -217,11 +217,10 @@ class MarginProfile:
                 )
             assumptions.append("The number of columns was fixed too, as a vocabulary's is not.")
             bound = _margins.vc_bound(errors, rows, self._dimension, delta, count)
+        elif method == "projection":
+            bound = float(self._projection_bounds(delta, count).min())
         else:
-            constants = self._geometry.constants()
-            bound = min(
-                self._bound(method, own, delta, count * len(constants)) for own in constants
-            )
+            bound = self._margin_bound(delta, count)
         if method == "margin" and self._cosines:
             method = "margin_with_prior"
             assumptions.append("The estimator's settings and the seed were not tuned on the rows.")
@@ -229,13 +228,25 @@ class MarginProfile:
             bound, errors / rows, delta, rows, "zero_one", method, tuple(assumptions)
         )
 
-    def _bound(self, method: str, constant: float, delta: float, n_choices: int) -> float:
-        margins = self._geometry.margins(constant)
-        if method == "projection":
-            self._require_two_classes("the projection bound")
-            return _margins.least_projection_bound(margins[:, 0], delta, n_choices)
-        cosine = self._cosines[constant] if self._cosines else None
-        return _margins.least_margin_bound(margins, delta, n_choices, cosine)
+    def _margin_bound(self, delta: float, n_candidates: int) -> float:
+        constants, cosines = self._geometry.constants(), self._cosines or {}
+        choices = n_candidates * len(constants)
+        return min(
+            _margins.least_margin_bound(
+                self._geometry.margins(own), delta, choices, cosines.get(own)
+            )
+            for own in constants
+        )
+
+    def _projection_bounds(self, delta: float, n_candidates: int = 1) -> Floats:
+        self._require_two_classes("the projection bound")
+        constants = self._geometry.constants()
+        margins = (self._geometry.margins(own)[:, 0] for own in constants)
+        choices = n_candidates * len(constants)
+        bounds: Floats = np.min(
+            [_margins.projection_bounds(own, delta, choices) for own in margins], axis=0
+        )
+        return bounds
 
     def _require_two_classes(self, subject: str) -> None:
         if self._geometry.gaps.shape[1] > 1:

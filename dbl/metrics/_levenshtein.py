@@ -12,7 +12,7 @@ class Levenshtein(Metric):
     """The fewest insertions, deletions and substitutions that turn one string into another.
 
     The points are all ``str``, compared by code point with no Unicode normalisation, or all
-    ``bytes``. They may have any length.
+    ``bytes``. Each may have up to 2,147,483,647 symbols.
 
     Examples
     --------

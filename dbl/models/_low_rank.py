@@ -1,6 +1,8 @@
 """The linear algebra of labels of low rank or small trace norm."""
 
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -16,12 +18,17 @@ MOST_TRACE_NORM_WORK = 10**9
 MOST_STEPS, TOLERANCE = 300, 1e-4
 
 _controller = cache(ThreadpoolController)
+_turn = threading.RLock()
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    """The sums of BLAS depend on its threads, and a model must not."""
-    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
-    return limit
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The sums of BLAS depend on its threads, and a model must not.
+
+    The limit is the whole process's, so Python threads take turns, or one could fail to lift it.
+    """
+    with _turn, _controller().limit(limits=1, user_api="blas"):
+        yield
 
 
 def leading_vectors(matrix: Any, count: int) -> Floats:

@@ -102,15 +102,16 @@ def cluster_parliament(
         )
     with one_thread():
         maps = metric._linear_map() if isinstance(metric, VectorMetric) else None
-        if maps is not None:
-            points, rows = (
-                read_matrix(points[rows] @ maps[0], "X under the metric"),
-                np.arange(len(rows)),
-            )
-        centres, _ = cluster(points, rows, weights, strata, size, 10, random, threads)
-        if maps is not None:
-            centres = read_matrix(centres @ maps[1], "the centres")
+    if maps is not None:
+        points, rows = _mapped(points[rows], maps[0]), np.arange(len(rows))
+    centres, _ = cluster(points, rows, weights, strata, size, 10, random, threads)
+    centres = centres if maps is None else _mapped(centres, maps[1])
     return Parliament(metric, centres, np.arange(size))
+
+
+def _mapped(points: Points, matrix: Any) -> Points:
+    with one_thread():
+        return read_matrix(points @ matrix, "X under the metric")
 
 
 def read_parliament(

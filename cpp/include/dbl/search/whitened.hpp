@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <list>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -53,22 +54,24 @@ class Whitened {
       const std::size_t rank = owner_->metric_.rank();
       images_.resize(results.size() * rank);
       blurs_.resize(results.size());
-      candidates_.resize(results.size(), Nearest(spare_k_));
+      while (candidates_.size() < results.size()) candidates_.emplace_back(spare_k_);
       for (std::size_t i = 0; i < results.size(); ++i) {
         blurs_[i] = owner_->whiten(queries[first + i], offset_, &images_[i * rank]);
         candidates_[i].clear();
       }
       const DenseRows<double> images{images_.data(), results.size(), rank};
-      euclidean_.search(images, 0, candidates_);
+      euclidean_.search(images, 0, Span<Nearest>(candidates_.data(), results.size()));
       std::size_t evaluations = 0;
       for (std::size_t i = 0; i < results.size(); ++i) {
         query_.prepare(queries[first + i]);
         std::size_t measured = 0;
         bool settled = refine(candidates_[i], blurs_[i], measured, results[i]);
-        while (!settled) {
-          Nearest more(4 * measured);
-          typename Euclidean::Worker(owner_->euclidean_, more.k()).search(images, i, {&more, 1});
-          settled = refine(more, blurs_[i], measured, results[i]);
+        for (auto wider = wider_.begin(); !settled; ++wider) {
+          if (wider == wider_.end())
+            wider = wider_.emplace(wider, owner_->euclidean_, 4 * measured);
+          wider->candidates.clear();
+          wider->worker.search(images, i, {&wider->candidates, 1});
+          settled = refine(wider->candidates, blurs_[i], measured, results[i]);
         }
         evaluations += measured + measure_outliers(images[i], blurs_[i], results[i]);
       }
@@ -76,6 +79,14 @@ class Whitened {
     }
 
    private:
+    /// A search for more candidates, when ties leave the first ones in doubt.
+    struct Wider {
+      Wider(const Euclidean& euclidean, std::size_t k) : worker(euclidean, k), candidates(k) {}
+
+      typename Euclidean::Worker worker;
+      Nearest candidates;
+    };
+
     /// Measures the candidates from number `measured` on. Returns whether no further one matters.
     bool refine(Nearest& candidates, double blur, std::size_t& measured, Nearest& result) {
       const Span<const Neighbor> found = candidates.finish();
@@ -114,6 +125,7 @@ class Whitened {
     std::vector<double> images_;
     std::vector<double> blurs_;
     std::vector<Nearest> candidates_;
+    std::list<Wider> wider_;
   };
 
  private:
