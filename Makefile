@@ -1,4 +1,5 @@
 # Every target sets up what it needs in .venv. See docs/development.md.
+SHELL := bash
 PYTHON ?= python3
 CLANG ?= clang++-19
 CLANG_FORMAT ?= clang-format-19
@@ -9,7 +10,8 @@ CPP_FILES := $(shell find cpp -name '*.?pp')
 INSTALLED := .venv/installed
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
-.PHONY: demo test lint lint-cpp test-cpp test-threads test-package bench compare accuracy dimensions coverage margins format
+.PHONY: demo test lint lint-cpp test-cpp test-threads test-package test-oldest fuzz docs
+.PHONY: production bench compare accuracy dimensions coverage margins format
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
@@ -41,12 +43,45 @@ test-threads: .venv/tools
 	$(BIN)/cmake --build build/threads --parallel 2
 	TSAN_OPTIONS="ignore_noninstrumented_modules=1 halt_on_error=1" build/threads/dbl_tests
 
-# The wheel is built from the sdist, and runs in a clean environment outside the checkout.
+# The git repository is a fresh one, so that uncommitted work is tested too.
 test-package: .venv/tools
-	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
-	$(BIN)/python -m build --sdist --outdir "$$folder" > /dev/null && cd "$$folder" && \
-	$(BIN)/python -m venv env && env/bin/pip install -q dbl-*.tar.gz && \
-	env/bin/python "$(CURDIR)/examples/demo.py"
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && cd "$$folder" && \
+	git init -q repository && git -C repository --work-tree="$(CURDIR)" add -A && \
+	git -C repository -c user.name=dbl -c user.email=dbl@localhost commit -qm dbl && \
+	git clone -q repository clone && $(BIN)/python -m build --outdir . clone > /dev/null && \
+	sed -n '/^```python/,/^```$$/{/^```/!p}' clone/README.md > example.py && \
+	for source in dbl-*.whl dbl-*.tar.gz "git+file://$$folder/repository"; do \
+		$(BIN)/python -m venv --clear env && env/bin/pip install -q "$$source" && \
+		env/bin/python example.py && \
+		diff -r clone/cpp/include "$$(env/bin/python -c 'import dbl; print(dbl.get_include())')" || exit; \
+	done
+
+test-oldest: .venv/tools
+	$(BIN)/uv venv --clear --python $(BIN)/python build/oldest
+	$(BIN)/uv pip install --python build/oldest --resolution lowest-direct -r pyproject.toml --extra test \
+		--group build --only-binary :all:
+	$(BIN)/uv pip install --python build/oldest --no-build-isolation --no-deps .
+	build/oldest/bin/pytest -q
+
+# Python is not instrumented, so it needs the sanitizer's library loaded first, and leaks by design.
+fuzz: test-cpp
+	DBL_MUTATIONS=3000 $(BIN)/pytest -q cpp/tests/embedding -k damage
+	CXXFLAGS="$(SANITIZE)" CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)" DIST_EXTRA_CONFIG=<(printf '[build]\nbuild_base=build/fuzz-objects') \
+		$(BIN)/pip install -q --no-deps --upgrade --target build/fuzz .
+	DBL_MUTATIONS=1000 PYTHONPATH=build/fuzz ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+		$(BIN)/pytest -q tests/files/test_damage.py
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/build_api.py > docs/api.md
+	MPLBACKEND=agg $(BIN)/python examples/figures.py docs/images
+
+production: $(INSTALLED) .venv/tools
+	$(BIN)/cmake -S cpp/examples -B build/examples -DDBL_SOURCE=$(CURDIR)/cpp -DCMAKE_BUILD_TYPE=Release
+	$(BIN)/cmake --build build/examples --target serve
+	$(BIN)/python asv_bench/serving.py build/examples/serve
+	$(BIN)/python asv_bench/interrupts.py
+	$(BIN)/python asv_bench/beyond_memory.py
 
 bench: $(INSTALLED) .venv/peers
 	cd asv_bench && $(BIN)/asv machine --yes && \

@@ -28,7 +28,8 @@ def test_docstrings():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_pages(page):
+def test_pages(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     names = {}
     for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         exec(example, names)
@@ -39,3 +40,18 @@ def test_the_grid_example_shows_the_order_of_the_talk(capsys):
     runpy.run_path(str(ROOT / "examples" / "grid_bounds.py"), run_name="__main__")
     counting, projection_size, covering = map(float, re.findall(r"0\.\d+", capsys.readouterr().out))
     assert counting > projection_size > covering
+
+
+def test_the_api_reference_is_current(capsys):
+    runpy.run_path(str(ROOT / "docs" / "build_api.py"), run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs" / "api.md").read_text("utf-8"), "run make docs"
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in titles]

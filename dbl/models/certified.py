@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dbl._inputs.fingerprint import Fingerprint
+from dbl._inputs.sequences import refuse_oversize
 from dbl._inputs.settings import read_option
 from dbl._random import private_generator
 from dbl._saveable import Saveable
@@ -84,6 +85,7 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
             )
         if y is None:
             raise ValueError("Certified requires y to be passed, but the target y is None")
+        refuse_oversize(X, "X")
         X, y, sample_weight, groups = indexable(X, y, sample_weight, groups)
         rows = _length(X)
         random = private_generator(self.random_state)

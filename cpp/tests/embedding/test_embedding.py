@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -82,6 +83,27 @@ def test_the_headers_of_the_python_package_suffice(compiler, tmp_path):
     source = CPP / "examples" / "custom_metric.cpp"
     run(*compiler, "-std=c++17", "-I", dbl.get_include(), source, "-o", tmp_path / "program")
     assert run(tmp_path / "program").split() == ["2", "0", "1"]
+
+
+def test_the_manuals_program_runs(tmp_path):
+    (program,) = re.findall(
+        r"```cpp\n(.*?)```", (ROOT / "docs" / "embedding.md").read_text("utf-8"), re.DOTALL
+    )
+    run(
+        CLANG,
+        "-std=c++17",
+        "-I",
+        dbl.get_include(),
+        "-x",
+        "c++",
+        "-",
+        "-lzip",
+        "-o",
+        tmp_path / "program",
+        text=program,
+    )
+    dbl.KNRClassifier().fit(["Newport", "Neustadt"], ["GB", "DE"]).save(tmp_path / "towns.npz")
+    assert subprocess.check_output(tmp_path / "program", cwd=tmp_path, text=True) == "DE\n"
 
 
 @pytest.fixture
