@@ -13,7 +13,7 @@ MODULES = [dbl, dbl.metrics, dbl.bounds, dbl.bounds.published, dbl.dask, dbl.plo
 
 
 def is_ours(thing: Any) -> bool:
-    return getattr(thing, "__module__", "").startswith("dbl") and callable(thing)
+    return str(getattr(thing, "__module__", "")).startswith("dbl") and callable(thing)
 
 
 def public(module: ModuleType) -> Iterator[tuple[str, Any]]:

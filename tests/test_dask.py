@@ -150,6 +150,40 @@ def test_other_points(kind, random):
     assert_same_certificates(model, whole)
 
 
+@pytest.mark.parametrize("method", ["tasks", "disk"])
+def test_columns_of_a_sorted_frame_stay_paired(method, tmp_path):
+    X, y = blobs(4000)
+    table = pd.DataFrame(X, columns=list("abcd")).assign(label=y, key=np.arange(4000) % 7)
+    dd.from_pandas(table, npartitions=4).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path).sort_values("key", shuffle_method=method)
+    model, inputs = dbl.KNRClassifier(parliament="random"), frame[list("abcd")]
+    try:
+        assert dbl.dask.fit(model, inputs, frame.label).certify().bound < 0.2
+    except ValueError as error:
+        # Only a shuffle on disk gives another order each time.
+        assert (method, "changed between two passes" in str(error)) == ("disk", True)  # noqa: PT017
+    for labels in (frame.label, frame.label.values):
+        with pytest.raises(ValueError, match="on their own"):
+            dbl.dask.fit(model, inputs.values, labels)
+
+
+def test_the_model_knows_all_its_rows():
+    X, y = blobs(20_000)
+    model = dbl.dask.fit(dbl.KNRClassifier(parliament="random"), *chunked(X, y), sample_size=100)
+    for rows, allowed in [(slice(None), True), (slice(3000), False)]:
+        with pytest.raises(ValueError, match="fitted on these rows"):
+            dbl.bounds.holdout(model, X[rows], y[rows], allow_repeats=allowed)
+
+
+def test_a_few_more_noisy_rows_do_not_undo_what_was_learned(random, monkeypatch):
+    X, tests = random.standard_normal((2, 2400, 8))
+    y, model = X[:, 0] + 3 * random.standard_normal(2400), dbl.KNRRegressor(random_state=0)
+    found = dbl.dask.fit(model, X, y, sample_size=2000).predict(tests)
+    monkeypatch.setattr(dbl.dask._fit._Fit, "_elect", lambda *_: None)
+    sample = dbl.dask.fit(model, X, y, sample_size=2000).predict(tests)
+    assert np.mean((found - tests[:, 0]) ** 2) < 1.05 * np.mean((sample - tests[:, 0]) ** 2)
+
+
 def test_bad_chunks_are_named_and_leave_the_model(random):
     X, y = blobs(2000)
     model = dbl.KNRClassifier(parliament="random").fit(X, y)

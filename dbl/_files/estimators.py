@@ -45,8 +45,10 @@ def _read_parameters(node: Any, arrays: c.Arrays) -> dict[str, Any]:
 def _estimator(kind: type, finish: Callable[[Any], None], **attributes: c.Codec) -> c.Codec:
     """The file's keys have no outer underscores. A public attribute that is null is absent."""
 
-    def make(parameters: dict[str, Any], *values: Any) -> Any:
+    def make(parameters: dict[str, Any], output: str | None, *values: Any) -> Any:
         model = kind(**parameters)
+        if output is not None:
+            model.set_output(transform=output)
         for name, value in zip(attributes, values, strict=True):
             if value is not None or name.startswith("_"):
                 setattr(model, name, value)
@@ -55,10 +57,16 @@ def _estimator(kind: type, finish: Callable[[Any], None], **attributes: c.Codec)
 
     return c.record(
         make,
-        lambda model: (model, *map(vars(model).get, attributes)),
+        lambda model: (model, _output_of(model), *map(vars(model).get, attributes)),
         parameters=c.Codec(_write_parameters, _read_parameters),
+        output=c.optional(c.TEXT),
         **{name.strip("_"): codec for name, codec in attributes.items()},
     )
+
+
+def _output_of(model: Any) -> Any:
+    """Return what ``set_output`` chose. scikit-learn has no public way to ask."""
+    return getattr(model, "_sklearn_output_config", {}).get("transform")
 
 
 def _finish_columns(model: Any) -> None:
@@ -131,7 +139,11 @@ def _with_class_names(codec: c.Codec) -> c.Codec:
     """Add the classes as plain text, for programs in other languages."""
 
     def write(model: Any, arrays: c.Arrays, name: str) -> Any:
-        texts = [str(own).encode(errors="replace").decode() for own in model.classes_]
+        names = (
+            own if isinstance(own, bytes) else str(own).encode(errors="replace")
+            for own in model.classes_
+        )
+        texts = [own.decode(errors="replace") for own in names]
         return {**codec.write(model, arrays, name), "class_names": texts}
 
     return c.Codec(write, codec.read)

@@ -33,11 +33,18 @@ SHAPE = c.record(
     alpha=c.number(0, 1 - 2**-53),
     trace_norm=c.optional(c.number()),
 )
-FINGERPRINT = c.record(
-    Fingerprint,
-    wholes=c.sequence(c.count()),
-    rare=c.array(["u8"], 1, 0, 2**64),
-    chance=c.number(0, 1),
+HASH = c.count(0, 2**64 - 1)
+FINGERPRINT = c.checked(
+    c.record(
+        Fingerprint,
+        n_rows=c.count(1),
+        whole=HASH,
+        batches=c.sequence(HASH),
+        least=c.array(["u8"], 1, 0, 2**64),
+        counts=c.array(["u1"], 1, 1, 3),
+    ),
+    lambda own: len(own.least) == len(own.counts),
+    "a hash has no count",
 )
 UNITS = c.record(
     Units,

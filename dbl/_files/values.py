@@ -1,9 +1,12 @@
 """Values that are the user's: parameters, and the names of classes and columns."""
 
-import datetime
 import math
 from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from importlib import import_module
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +16,7 @@ from dbl._files.geometry import METRIC
 from dbl._inputs.matrices import read_matrix
 from dbl.metrics import Fitted, Metric, standardized, whitened
 
+_PLAIN_TYPES = (float, str, bytes, list, tuple, range, Decimal, date, datetime, time, timedelta)
 _FITTED = {"standardized": standardized, "whitened": whitened}
 
 
@@ -41,14 +45,16 @@ VALUES = c.sequence(VALUE)
 
 
 def _kind_of(value: Any) -> str:
-    if type(value) in (float, str, bytes, list, tuple, range, datetime.date, datetime.datetime):
+    if type(value) in _PLAIN_TYPES:
+        return type(value).__name__
+    if type(value).__module__.startswith("pandas") and type(value).__name__ in _PANDAS:
         return type(value).__name__
     for kind, name in [
         (Mapping, "dict"),
         (Metric, "metric"),
         (Fitted, "fitted"),
         (np.random.RandomState, "random_state"),
-        (np.datetime64 | np.timedelta64, "time"),
+        (np.datetime64 | np.timedelta64, "numpy_time"),
     ]:
         if isinstance(value, kind):
             return name
@@ -59,8 +65,8 @@ def _kind_of(value: Any) -> str:
     if callable(value):
         raise ValueError(_no_code(value))
     raise ValueError(
-        f"a model file cannot hold {value!r}, of type {type(value).__name__}; names and "
-        "parameters must be numbers, strings, dates or tuples of these"
+        f"a model file cannot hold {value!r}, of type {type(value).__name__}; if it names "
+        "a class or a column, convert those with .astype(str)"
     )
 
 
@@ -82,6 +88,14 @@ def _make_objects(shape: tuple[int, ...], items: tuple[Any, ...]) -> Any:
     return np.fromiter(items, object, len(items)).reshape(shape)
 
 
+def _split_random_state(random: np.random.RandomState) -> Any:
+    if random.get_state(legacy=False)["bit_generator"] != "MT19937":
+        raise ValueError(
+            "only a RandomState of MT19937 can be saved; set_params(random_state=None)"
+        )
+    return random.get_state()
+
+
 def _make_random_state(state: Any) -> np.random.RandomState:
     # NumPy does not check the position, and would read beyond its array.
     c.require(len(state[1]) == 624 >= state[2] >= 0, "the state is not that of a generator")
@@ -98,6 +112,28 @@ def _same(value: Any) -> Any:
     return value
 
 
+def _moment(parse: Any) -> c.Codec:
+    return c.record(
+        lambda text, zone: parse(text) if zone is None else parse(text).astimezone(ZoneInfo(zone)),
+        lambda own: (own.isoformat(), getattr(own.tzinfo, "key", None)),
+        value=c.TEXT,
+        zone=c.optional(c.TEXT),
+    )
+
+
+def _pandas(name: str) -> Any:
+    """Only a file with such names needs pandas."""
+    return lambda *arguments: getattr(import_module("pandas"), name)(*arguments)
+
+
+_PANDAS = {
+    "Timestamp": _moment(_pandas("Timestamp")),
+    "Timedelta": _one(VALUE, lambda own: own.to_timedelta64(), _pandas("Timedelta")),
+    "Period": c.record(
+        _pandas("Period"), lambda own: (own.start_time, own.freqstr), start=VALUE, frequency=c.TEXT
+    ),
+    "Interval": c.record(_pandas("Interval"), left=VALUE, right=VALUE, closed=c.TEXT),
+}
 _TAGGED = c.union(
     _kind_of,
     float=_one(c.option("inf", "-inf", "nan"), repr, float),
@@ -111,9 +147,13 @@ _TAGGED = c.union(
     tuple=_one(VALUES, _same, tuple),
     range=_one(VALUES, _same, list),
     dict=_one(c.sequence(VALUES), lambda own: own.items(), dict),
-    date=_one(c.TEXT, datetime.date.isoformat, datetime.date.fromisoformat),
-    datetime=_one(c.TEXT, datetime.datetime.isoformat, datetime.datetime.fromisoformat),
-    time=_one(c.ANY_ARRAY, np.atleast_1d, lambda own: own[0]),
+    Decimal=_one(c.TEXT, str, Decimal),
+    date=_one(c.TEXT, date.isoformat, date.fromisoformat),
+    time=_one(c.TEXT, time.isoformat, time.fromisoformat),
+    timedelta=c.record(timedelta, days=VALUE, seconds=VALUE, microseconds=VALUE),
+    datetime=_moment(datetime.fromisoformat),
+    numpy_time=_one(c.ANY_ARRAY, np.atleast_1d, lambda own: own[0]),
+    **_PANDAS,
     array=_one(c.ANY_ARRAY, np.asarray, _same),
     objects=c.record(
         _make_objects,
@@ -129,5 +169,5 @@ _TAGGED = c.union(
         name=c.option(*_FITTED),
         share=c.number(0, 1),
     ),
-    random_state=_one(VALUE, lambda own: own.get_state(), _make_random_state),
+    random_state=_one(VALUE, _split_random_state, _make_random_state),
 )

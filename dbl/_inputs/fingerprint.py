@@ -9,52 +9,70 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, stats
 
-MOST_RARE = 1024
+MOST_HASHES = MOST_BATCHES = 1024
+_BASE = 0x9E3779B97F4A7C15
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    wholes: tuple[int, ...]
-    """One for each batch whose rows can be told apart."""
-    rare: NDArray[np.uint64]
-    """Of some rows that occurred once."""
-    chance: float
-    """Generously, that a fresh row equals one of those."""
+    """Those of batches add up to that of all their rows."""
+
+    n_rows: int
+    whole: int
+    """A polynomial in the rows' hashes, so it depends on their order."""
+    batches: tuple[int, ...]
+    """The same for each of the latest batches, unless all its rows are equal."""
+    least: NDArray[np.uint64]
+    """The least distinct hashes, which are a sample of them."""
+    counts: NDArray[np.uint8]
+    """How often each occurred, up to 3."""
 
     @classmethod
     def of(cls, rows: Any) -> Self:
         hashes = row_hashes(rows)
         distinct, counts = np.unique(hashes, return_counts=True)
-        once, twice = distinct[counts == 1], np.count_nonzero(counts == 2)
-        rare = once[:MOST_RARE].copy()
-        # By Good and Turing, those seen once have about the mass of those seen twice.
-        mass = 2 * (2 * twice + 10) / len(hashes)
-        wholes = (zlib.crc32(hashes.data),) if len(distinct) > 1 else ()
-        return cls(wholes, rare, min(1, mass * len(rare) / max(len(once), 1)))
+        distinct, counts = distinct[:MOST_HASHES], counts[:MOST_HASHES]
+        whole = _polynomial(hashes)
+        return cls(
+            len(hashes), whole, (whole,) * (len(distinct) > 1), distinct.copy(), _capped(counts)
+        )
 
     def __add__(self, other: Self) -> "Fingerprint":
-        both = np.union1d(self.rare, other.rare)
-        rare = both[:MOST_RARE].copy()
-        chance = sum(
-            own.chance * np.isin(own.rare, rare).sum() / max(len(own.rare), 1)
-            for own in (self, other)
+        distinct, places = np.unique(np.append(self.least, other.least), return_inverse=True)
+        counts = np.bincount(places, np.append(self.counts, other.counts))
+        return Fingerprint(
+            self.n_rows + other.n_rows,
+            (self.whole + pow(_BASE, self.n_rows, 2**64) * other.whole) % 2**64,
+            (self.batches + other.batches)[-MOST_BATCHES:],
+            distinct[:MOST_HASHES].copy(),
+            _capped(counts[:MOST_HASHES]),
         )
-        return Fingerprint(self.wholes + other.wholes, rare, min(1.0, float(chance)))
 
     def require_fresh(self, rows: Any, allow_repeats: bool) -> None:
         hashes = row_hashes(rows)
-        if zlib.crc32(hashes.data) in self.wholes:
+        if _polynomial(hashes) in (*self.batches, *[self.whole] * (len(self.least) > 1)):
             raise ValueError(
                 "the model was fitted on these rows, so they say nothing of its error on new "
                 "ones; pass fresh rows, or call the model's own certify()"
             )
-        repeats = np.isin(self.rare, hashes).sum()
-        if not allow_repeats and stats.binom.sf(repeats - 1, len(hashes), self.chance) < 1e-9:
+        repeats = np.isin(self.least[self.counts == 1], hashes).sum()
+        # By Good and Turing, those seen once have about the mass of those seen twice.
+        chance = min(1, 2 * (2 * np.count_nonzero(self.counts == 2) + 10) / self.n_rows)
+        if not allow_repeats and stats.binom.sf(repeats - 1, len(hashes), chance) < 1e-9:
             raise ValueError(
                 "the model was fitted on these rows, or on more of them than chance explains. If "
                 "they are new draws that happen to repeat, as after removing duplicates from the "
                 "training rows, pass allow_repeats=True"
             )
+
+
+def _polynomial(hashes: NDArray[np.uint64]) -> int:
+    powers = np.multiply.accumulate(np.full(len(hashes), _BASE, np.uint64))
+    return int(np.sum(powers * (hashes + np.uint64(1))))  # so that a row of zeros counts too
+
+
+def _capped(counts: NDArray[Any]) -> NDArray[np.uint8]:
+    return counts.clip(max=3).astype(np.uint8)
 
 
 def row_hashes(rows: Any) -> NDArray[np.uint64]:

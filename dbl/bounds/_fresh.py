@@ -8,6 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from dbl._inputs.labels import class_places, read_labels
+from dbl._inputs.sequences import refuse_oversize
 from dbl._inputs.strings import holds_strings
 from dbl._inputs.targets import read_targets
 from dbl._types import Floats
@@ -65,6 +66,7 @@ def holdout(
     """
     require_predictor(model)
     check_is_fitted(model)
+    refuse_oversize(X, "X")
     if hasattr(model, "_require_fresh"):
         model._require_fresh(X, allow_repeats)
     assumption = "None of them had any part in fitting or in choosing the model."

@@ -1,6 +1,7 @@
 """X and y as aligned chunks, and passes over them."""
 
 import math
+import re
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -31,12 +32,12 @@ class Place:
     first: int
     end: int
     signature: int | None = None
-    held: Integers | None = None
-    drawn: Integers | None = None
-    """These two are numbered from ``first``."""
+    held: Any = None
+    drawn: Any = None
+    sampled: Any = None
+    """These three are rows, numbered from ``first``."""
 
-    def within(self, rows: Integers) -> Integers:
-        """``rows`` is ascending."""
+    def within(self, rows: Integers) -> Any:
         return rows[slice(*np.searchsorted(rows, [self.first, self.end]))] - self.first
 
 
@@ -52,6 +53,7 @@ class Chunks:
         if y is None:
             raise ValueError("dbl.dask.fit requires y to be passed, but the target y is None")
         inputs, targets = Parts(X), Parts(y)
+        _require_common_shuffles(inputs, targets)
         self.n_rows = inputs.n_rows
         if targets.n_rows != self.n_rows:
             raise ValueError(f"y has {targets.n_rows} rows, but X has {self.n_rows}")
@@ -70,10 +72,11 @@ class Chunks:
         self.places = [replace(place, signature=own) for place, own in pairs]
         return result
 
-    def assign(self, held: Integers, drawn: Integers) -> None:
-        ordered = np.sort(drawn)
+    def assign(self, **rows: Integers) -> None:
+        """Give each place its part of these ascending rows."""
         self.places = [
-            replace(own, held=own.within(held), drawn=own.within(ordered)) for own in self.places
+            replace(place, **{name: place.within(own) for name, own in rows.items()})
+            for place in self.places
         ]
 
     def add_up(self, work: Callable[[Any, Any, Place], Any]) -> Any:
@@ -99,14 +102,19 @@ class Parts:
             self.cuts = np.append(np.arange(0, self.n_rows, max(step, 1024)), self.n_rows)
             return
         is_array = hasattr(data, "chunks")
-        self._parts = (
-            list(_whole_rows(data).to_delayed().ravel()) if is_array else data.to_delayed()
-        )
+        # Optimised apart, X and y would each shuffle their common source in a way of its own.
+        parts = (_whole_rows(data) if is_array else data).to_delayed(optimize_graph=False)
+        self._parts = list(parts.ravel() if is_array else parts)
         sizes = data.chunks[0] if is_array else (math.nan,)
         if np.isnan(sizes).any():
             sizes = dask.compute(*map(dask.delayed(count_rows), self._parts))
         self.cuts = np.cumsum([0, *sizes])
         self.n_rows = int(self.cuts[-1])
+
+    def shuffles(self) -> set[Any]:
+        keys = self._parts[0].dask if self.is_lazy else ()
+        names = {key[0] if isinstance(key, tuple) else key for key in keys}
+        return {name for name in names if re.search("shuffle|join", str(name))}
 
     def cut(self, place: Place) -> Any:
         if not self.is_lazy:
@@ -116,6 +124,15 @@ class Parts:
         if (start, stop) == (place.first, place.end):
             return self._parts[part]
         return dask.delayed(_rows)(self._parts[part], place.first - start, place.end - start)
+
+
+def _require_common_shuffles(inputs: Parts, targets: Parts) -> None:
+    ours, theirs = inputs.shuffles(), targets.shuffles()
+    if ours and theirs and ours.isdisjoint(theirs):
+        raise ValueError(
+            "X and y are each sorted, merged or shuffled on their own, so their rows may not "
+            "match; pass columns of one data frame, or persist that frame first"
+        )
 
 
 def _whole_rows(array: Any) -> Any:

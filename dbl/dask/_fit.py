@@ -88,7 +88,7 @@ class _Fit:
         self._n_voters = self._chunks.n_rows - len(self._held)
         self._drawn = self._draw_parliament()
         self._sampled = np.union1d(self._draw_sample(sample_size), self._drawn)
-        self._chunks.assign(self._held, self._drawn)
+        self._chunks.assign(held=self._held, drawn=np.sort(self._drawn), sampled=self._sampled)
 
     def run(self, n_passes: int) -> None:
         self._fit_sample()
@@ -129,7 +129,7 @@ class _Fit:
 
     def _fit_sample(self) -> None:
         model, found = self._model, self._found
-        work = partial(_passes.gather, copy(model), found, self._sampled)
+        work = partial(_passes.gather, copy(model), found)
         inputs, targets, totals = self._chunks.add_up(work)
         points, truth = _stacked(inputs), _stacked(targets)
         truth = truth if found.classes is None else Labels(found.classes, truth, found.is_soft)
@@ -154,14 +154,13 @@ class _Fit:
 
     def _elect(self, n_passes: int) -> None:
         model, space, worker = self._model, self._space, self._worker()
+        geometry, (labels, turnout) = model._geometry, space.restart(model._labels, model._turnout)
 
         def poll(work: Callable[[Batch], Any]) -> Any:
-            return self._chunks.add_up(partial(worker.poll, work))
+            return self._chunks.add_up(partial(worker.poll, work, turnout.is_learned))
 
-        geometry = model._geometry
-        nobody = replace(model._turnout, masses=np.zeros(len(geometry.search) + 1), votes=None)
-        update = Update(geometry.parliament(), nobody, poll, n_passes, self._settings.threads)
-        full, model._turnout = space.update(update, space.unfactored(model._labels), geometry.k)
+        update = Update(geometry.parliament(), turnout, poll, n_passes, self._settings.threads)
+        full, model._turnout = space.update(update, labels, geometry.k)
         model._labels = (
             full if model.shape_ == FULL else space.factored(full, model._turnout, model.shape_)
         )
@@ -180,7 +179,7 @@ class _Fit:
         slack = model._geometry.parliament().slack(self._settings.threads) if is_given else None
         is_counting = obstacle is None or is_given  # copies are looked for among all the rows
         work = partial(self._worker().judge, n_labels if is_counting else None, slack)
-        losses, held_copies, sums = self._chunks.add_up(work)
+        model._fingerprint, losses, held_copies, sums = self._chunks.add_up(work)
 
         copies = (held_copies + sums[0].n_copies, held_copies) if is_given else None
         losses = (

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from dbl._inputs.fingerprint import Fingerprint
 from dbl._inputs.labels import Labels, joined_classes, read_labels
 from dbl._inputs.settings import read_threads
 from dbl._inputs.targets import read_targets
@@ -61,9 +62,9 @@ def survey(model: KNRModel, X: Any, y: Any, place: Place) -> Survey:
     return Survey((points.shape[1:], ()), labels.classes, labels.soft)
 
 
-def gather(model: KNRModel, found: Survey, wanted: Integers, X: Any, y: Any, place: Place) -> Any:
+def gather(model: KNRModel, found: Survey, X: Any, y: Any, place: Place) -> Any:
     """Return some rows of X and of y, and the class totals of all the voters."""
-    points, rows = read_candidates(model.metric, X)[0].read(X), place.within(wanted)
+    points, rows = read_candidates(model.metric, X)[0].read(X), place.sampled
     truth = found.read(y, points.shape[0])
     if not isinstance(truth, Labels):
         return [points[rows]], [truth[rows]], None
@@ -77,8 +78,11 @@ class Worker:
     model: KNRModel
     found: Survey
 
-    def poll(self, work: Callable[[Batch], Any], X: Any, y: Any, place: Place) -> Any:
+    def poll(
+        self, work: Callable[[Batch], Any], skips_sample: bool, X: Any, y: Any, place: Place
+    ) -> Any:
         (points, space), rows = self._read(X, y), _voters(place)
+        rows = np.setdiff1d(rows, place.sampled, assume_unique=True) if skips_sample else rows
         weights = space.factors(rows) / self.model._turnout.unit
         rows, weights = rows[weights > 1e-100], weights[weights > 1e-100]
         batches = (
@@ -90,10 +94,8 @@ class Worker:
     def judge(
         self, n_labels: int | None, slack: Floats | None, X: Any, y: Any, place: Place
     ) -> Any:
-        """Return the held-out losses and copies, and with ``n_labels`` the counted rows' sums."""
+        """Return the hashes, the held-out losses and copies, and with ``n_labels`` the sums."""
         (points, space), labels, held = self._read(X, y), self.model._labels, place.held
-        assert held is not None
-        assert place.drawn is not None
 
         def count_copies(near: Membership) -> int:
             return 0 if slack is None else int(are_copies(near, slack).sum())
@@ -113,6 +115,7 @@ class Worker:
         # A chunk with no row to count still shows its longest target.
         batches = [] if n_labels is None else chunks(max(len(rows), 1), BATCH_ROWS)
         return (
+            Fingerprint.of(points),
             losses,
             count_copies(near),
             reduce(added, (count(rows[some]) for some in batches), None),
@@ -128,5 +131,4 @@ class Worker:
 
 
 def _voters(place: Place) -> Integers:
-    assert place.held is not None
     return np.delete(np.arange(place.end - place.first), place.held)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from dbl import _core
 from dbl._inputs.columns import record_columns, require_recorded_columns
 from dbl._inputs.labels import read_labels
-from dbl._inputs.matrices import csr_arrays, read_matrix
+from dbl._inputs.matrices import all_finite, csr_arrays, read_matrix
 from dbl._inputs.settings import read_count, read_probability, read_threads
 from dbl._random import private_generator
 from dbl._saveable import Saveable
@@ -101,8 +101,12 @@ class Winnow(ClassifierMixin, Saveable, BaseEstimator):
             )
             if mistakes == 0:
                 break
+        with np.errstate(over="ignore"):
+            coefficients = weights[:, :-1] / unit
+        if not all_finite(coefficients):
+            raise ValueError("the values of X are too small for weights in float64; rescale X")
         record_columns(self, X, rows)
-        self.coef_, self.intercept_ = weights[:, :-1] / unit, weights[:, -1].copy()
+        self.coef_, self.intercept_ = coefficients, weights[:, -1].copy()
         self.classes_, self.n_iter_ = labels.classes, done
         return self
 

@@ -91,9 +91,9 @@ class ClassSpace:
     def update(self, update: Update, labels: ClassLabels, k: int) -> tuple[ClassLabels, Turnout]:
         return update.classes(labels, self.loss, k)
 
-    def unfactored(self, labels: ClassLabels) -> ClassLabels:
+    def restart(self, labels: ClassLabels, turnout: Turnout) -> tuple[ClassLabels, Turnout]:
         blank = ClassLabels(csr_arrays(sparse.csr_array((labels.n_rows, self.width))), self.width)
-        return labels if labels.holds_scores else blank
+        return (labels, turnout) if labels.holds_scores else (blank, turnout.emptied())
 
     def factored(self, full: ClassLabels, turnout: Turnout, shape: Shape) -> ClassLabels:
         votes = turnout.votes

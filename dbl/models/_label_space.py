@@ -82,8 +82,8 @@ class LabelSpace(Protocol):
     def update(self, update: "Update", labels: Any, k: int) -> tuple[Any, Turnout]:
         """Add votes to labels of full rank."""
 
-    def unfactored(self, labels: Any) -> Any:
-        """Return labels of full rank, for an update that has no earlier voters."""
+    def restart(self, labels: Any, turnout: Turnout) -> tuple[Any, Turnout]:
+        """Return labels of full rank to update. Only learned ones keep their voters."""
 
     def factored(self, full: Any, turnout: Turnout, shape: Shape) -> Any:
         """Factor the labels, as if each were what its voters all said."""

@@ -100,9 +100,9 @@ class TargetSpace:
     def update(self, update: Update, labels: TargetLabels, k: int) -> tuple[TargetLabels, Turnout]:
         return update.targets(labels)
 
-    def unfactored(self, labels: TargetLabels) -> TargetLabels:
-        endless = np.full(self.width, np.inf)
-        return TargetLabels(labels.whole(), endless, -endless)
+    def restart(self, labels: TargetLabels, turnout: Turnout) -> tuple[TargetLabels, Turnout]:
+        full = TargetLabels(labels.whole(), labels.lowest, labels.highest)
+        return full, turnout if turnout.is_learned else turnout.emptied()
 
     def factored(self, full: TargetLabels, turnout: Turnout, shape: Shape) -> TargetLabels:
         reach = np.inf if turnout.is_learned else float(lengths(full.rows).max())

@@ -88,6 +88,9 @@ class Turnout:
         """Equal shares stand in for the true ones, which would take a search of every row."""
         return cls(np.append(np.full(size, total / size), total), unit, True)
 
+    def emptied(self) -> "Turnout":
+        return Turnout(np.zeros(len(self.masses)), self.unit, False)
+
     def own_masses(self) -> Floats:
         """Return the weight of the voters that use each row of L."""
         return np.append(self.masses[:-1], max(self.masses[-1] - self.masses[:-1].sum(), 0))

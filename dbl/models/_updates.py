@@ -35,7 +35,10 @@ class Update:
     def classes(self, labels: ClassLabels, loss: _core.Loss, k: int) -> tuple[ClassLabels, Turnout]:
         size, before = len(self.parliament), self.turnout.masses
         is_hard = loss is _core.Loss.absolute
-        amounts, votes = self.poll(partial(_class_votes, size=size, is_hard=is_hard))
+        counted = self.poll(partial(_class_votes, size=size, is_hard=is_hard))
+        if counted is None:  # no row had any weight
+            return labels, self.turnout
+        amounts, votes = counted
         turnout = replace(
             self.turnout,
             masses=before + amounts.sum(axis=1),

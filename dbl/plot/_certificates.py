@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from dbl._inputs.sequences import count_rows, read_column
 from dbl._inputs.settings import read_count
 from dbl._random import private_generator
 from dbl.bounds import Certificate, holdout
+from dbl.models.certified import Certified
 from dbl.plot._axes import AS_TEXT, axes, printable
 
 _LOSSES = {
@@ -36,6 +37,7 @@ def bounds(certificates: Any, *, ax: Axes | None = None) -> Axes:
     >>> model = dbl.KNRClassifier(2, parliament="random").fit([[0], [1]] * 99, [0, 1] * 99)
     >>> ax = dbl.plot.bounds(model.certify_all())
     """
+    certificates = [certificates] if isinstance(certificates, Certificate) else certificates
     is_named = isinstance(certificates, Mapping)
     own = list(certificates.values() if is_named else certificates)
     if not own or not all(isinstance(each, Certificate) for each in own):
@@ -104,14 +106,15 @@ def certificate_curve(
     X, y = indexable(X, y)
     if not sizes or sizes[-1] > count_rows(X):
         raise ValueError(f"{name} must hold one or more sizes, of at most the {count_rows(X)} rows")
+    if n_rows is not None and get_tags(model).input_tags.pairwise:
+        raise ValueError("n_rows cannot take a subset of precomputed distances")
+    setting = "estimator__" * isinstance(model, Certified) + name
     order, certificates, tested = private_generator(0).permutation(count_rows(X)), [], []
     for size in sizes:
         if n_rows is None:
-            fitted = clone(model).set_params(n_representatives=size).fit(X, y)
+            fitted = clone(model).set_params(**{setting: size}).fit(X, y)
         else:
-            fitted = clone(model).fit(
-                _safe_indexing(X, order[:size]), _safe_indexing(y, order[:size])
-            )
+            fitted = clone(model).fit(*(_safe_indexing(part, order[:size]) for part in (X, y)))
         certificates.append(own := fitted.certify(**request))
         if X_test is not None:
             loss = "auto" if own.loss == "tolerance" else own.loss

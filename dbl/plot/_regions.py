@@ -61,6 +61,7 @@ def decision_regions(
     >>> model = dbl.KNRClassifier().fit([[0, 0], [1, 1]], ["a", "b"])
     >>> ax = dbl.plot.decision_regions(model, saturated=True)
     """
+    model = getattr(model, "estimator_", model)  # of Certified
     if not isinstance(model, MetricModel):
         raise TypeError(f"a k-NR or k-NN model of dbl is needed, got {model!r}")
     check_is_fitted(model)
@@ -135,7 +136,7 @@ def _seats(model: Any) -> Floats:
 
 def _box(points: Floats) -> Floats:
     lowest, highest = points.min(axis=0), points.max(axis=0)
-    margins = np.where(highest > lowest, (highest - lowest) / 25, 1)
+    margins = np.where(highest > lowest, (highest - lowest) / 25, 1 + np.abs(lowest) / 25)
     return np.column_stack([lowest - margins, highest + margins])
 
 

@@ -3,6 +3,7 @@ import json
 import os
 import resource
 import signal
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -62,12 +63,19 @@ def test_the_files_of_every_version_open(saved):
         np.array([1, 2, 3], dtype=">u2"),
         np.array(["2020", "2021", "2022"], dtype="M8[ns]"),
         np.array([datetime.date(2020, 1, day) for day in (1, 2, 3)]),
+        np.array([datetime.timedelta(1, 2, count) for count in (1, 2, 3)]),
+        np.array([Decimal(text) for text in ("1.0", "1.10", "2")]),
+        np.array(
+            pd.date_range("2020-10-25 01:00:00.000000001", periods=3, freq="h", tz="Europe/Berlin")
+        ),
+        np.array(pd.period_range("2020", periods=3, freq="W")),
+        np.array(pd.interval_range(0, 1.5, 3)),
     ],
     ids=lambda names: repr(names[0]),
 )
 def test_names_keep_their_values_and_types(names, path):
     X, y = blobs()
-    frame = pd.DataFrame(X, columns=[("a", 1), 2.5, None, 7])
+    frame = pd.DataFrame(X, columns=[("a", 1), pd.Timedelta(2), None, pd.Timestamp("2020")])
     model = dbl.KNRClassifier(parliament="random", random_state=np.random.RandomState(0))
     loaded = reloaded(model.fit(frame, names[y]), path)
     assert loaded.classes_.dtype.kind == model.classes_.dtype.kind
@@ -76,6 +84,13 @@ def test_names_keep_their_values_and_types(names, path):
     assert loaded.random_state.random() == model.random_state.random()
     with pytest.raises(ValueError, match="same names"):
         loaded.predict(frame.iloc[:, ::-1])
+
+
+def test_the_container_of_transform_is_kept(path):
+    model = dbl.RandomProjection(2).set_output(transform="pandas").fit(np.eye(3))
+    pd.testing.assert_frame_equal(
+        reloaded(model, path).transform(np.eye(3)), model.transform(np.eye(3))
+    )
 
 
 def test_a_loaded_model_knows_its_rows_and_takes_further_votes(path):

@@ -38,3 +38,8 @@ def test_few_relevant_features_among_many(random):
         for model in (dbl.Winnow(random_state=0), Perceptron(random_state=0))
     )
     assert winnow > 0.95 > 0.85 > perceptron
+
+
+def test_weights_beyond_float64_are_refused():
+    with pytest.raises(ValueError, match="rescale X"):
+        dbl.Winnow().fit(np.eye(2) * 1e-310, [0, 1])

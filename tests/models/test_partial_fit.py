@@ -73,6 +73,17 @@ def test_a_changed_model_needs_fresh_rows_for_a_certificate():
     assert dbl.bounds.holdout(model, *batches[2]).bound < 0.3
 
 
+def test_many_small_batches_are_known_as_a_whole():
+    X, y = blobs(1500)
+    model = in_batches(
+        dbl.KNRClassifier(parliament="random", n_neighbors=1), X, y, np.ones(1500), 50
+    )
+    model.partial_fit(X[:1] + 1, y[:1])
+    for rows, allowed in [(slice(200, 700), False), (slice(30, 60), True)]:
+        with pytest.raises(ValueError, match="fitted on these rows"):
+            dbl.bounds.holdout(model, X[rows], y[rows], allow_repeats=allowed)
+
+
 @pytest.mark.parametrize(
     ("model", "y", "message"),
     [

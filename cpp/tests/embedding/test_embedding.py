@@ -102,7 +102,9 @@ def test_the_manuals_program_runs(tmp_path):
         tmp_path / "program",
         text=program,
     )
-    dbl.KNRClassifier().fit(["Newport", "Neustadt"], ["GB", "DE"]).save(tmp_path / "towns.npz")
+    dbl.Certified(dbl.KNRClassifier()).fit(["Newport", "Neustadt"], ["GB", "DE"]).save(
+        tmp_path / "towns.npz"
+    )
     assert subprocess.check_output(tmp_path / "program", cwd=tmp_path, text=True) == "DE\n"
 
 

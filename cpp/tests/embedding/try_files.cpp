@@ -11,13 +11,15 @@ extern "C" int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile
 
 namespace {
 
+static_assert(!std::is_copy_constructible_v<dbl::SavedModel::Server>);
+
 std::size_t allocations = 0;
 
 /// Returns what a second round of the queries allocates.
 std::size_t serve(const char* path, const Queries& queries) {
   const std::size_t at_first = allocations;
-  const dbl::SavedModel model(path);
-  dbl::SavedModel::Server server(model);
+  dbl::SavedModel::Server first{dbl::SavedModel(path)};  // which keeps the model alive
+  dbl::SavedModel::Server server(std::move(first));
   for (const dbl::Query& query : queries.all()) server.values(query);
   const std::size_t warm = allocations;
   if (warm == at_first) std::abort();  // the hook counts nothing

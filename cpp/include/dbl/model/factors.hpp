@@ -90,7 +90,8 @@ class FactorFit {
         counts[g] += factors_.groups[first + g] *= by_group_[first + g];
     }
     const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
-    const double imagined = prior_.per_class * static_cast<double>(by_group_.size() / rank);
+    const std::size_t classes = by_group_.size() / rank;
+    const double imagined = prior_.per_class * static_cast<double>(classes);
     for (std::size_t first = 0; first < by_group_.size(); first += rank) {
       for (std::size_t g = 0; g < rank; ++g) {
         double& chance = factors_.groups[first + g];

@@ -130,8 +130,10 @@ class Predictor {
   /// One representative's probability or score for a class.
   double preference(const SparseRow& row, std::int64_t label) const {
     double sum = probability_in(row, label);
-    for (std::size_t i = row.size(); i-- > 0 && row.columns[i] >= classes_;)
-      sum += detail::unfused(row.values[i] * groups_[group_of(row.columns[i])].data()[label]);
+    for (std::size_t i = row.size(); i > 0 && row.columns[i - 1] >= classes_; --i) {
+      const double chance = groups_[group_of(row.columns[i - 1])].data()[label];
+      sum += detail::unfused(row.values[i - 1] * chance);
+    }
     return sum;
   }
 

@@ -19,6 +19,7 @@ class Subset {
  public:
   Subset(const Sequence& all, const std::vector<std::size_t>& rows) : all_(&all), rows_(rows) {}
   Subset(const Sequence&& all, const std::vector<std::size_t>& rows) = delete;
+  Subset(const Sequence& all, const std::vector<std::size_t>&& rows) = delete;
 
   std::size_t size() const { return rows_.size(); }
   decltype(auto) operator[](std::size_t i) const { return (*all_)[rows_[i]]; }
