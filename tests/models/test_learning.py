@@ -302,3 +302,11 @@ def test_the_progress_bar(verbose, capsys):
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "100%" in printed.err if verbose else printed.err == ""
+
+
+def test_a_large_regressor_does_not_follow_the_noise(random):
+    X, tests = random.standard_normal((2, 24_000, 8))
+    model = dbl.KNRRegressor(600, random_state=0).fit(
+        X, X[:, 0] + 3 * random.standard_normal(24_000)
+    )
+    assert np.mean((model.predict(tests) - tests[:, 0]) ** 2) < 0.4

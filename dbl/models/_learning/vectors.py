@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dbl import _core
 from dbl._types import Integers
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.features import Embedding
@@ -17,7 +18,7 @@ NEIGHBOURS = 16
 PILOT_EXAMPLES = 12_000
 """The metric's plan is chosen on so many, or on a dozen for each class."""
 LARGE_TRIAL_EPOCHS, LARGE_EPOCHS = 3, 12
-"""With more examples than that, a trial of the length would cost as much as it could save."""
+"""With more examples than that, a classifier gains too little from a trial of the length."""
 SHRINKAGE = 0.1
 """The strength of the group lasso."""
 TRIAL_SHARE = 0.06
@@ -113,8 +114,13 @@ def _choose(
             # Among very many useless columns, the useful ones take long to stand out.
             patient = replace(plans[0], epochs=LONG_EPOCHS, map_shrinkage=SHRINKAGE)
             plan = trials.best(plan, patient)
+    elif examples.task.objective is _core.Objective.cross_entropy:
+        trial, confidence, _ = trials.outcome(plan)
+        return replace(plan, epochs=LARGE_EPOCHS), trial, confidence
+    else:  # free labels can follow noisy targets, so here the length is worth a trial
+        plan = trials.best(replace(plan, epochs=LARGE_EPOCHS), plan)
     trial, confidence, _ = trials.outcome(plan)
-    return replace(plan, epochs=LARGE_EPOCHS) if is_large else plan, trial, confidence
+    return plan, trial, confidence
 
 
 def _gentle(plan: Plan) -> Plan:
