@@ -207,7 +207,7 @@ def test_bad_chunks_are_named_and_leave_the_model(random):
 )
 def test_a_memory_map_is_not_copied_whole(fit, dtype, tmp_path, monkeypatch):
     monkeypatch.setattr(dbl.dask._chunks, "CHUNK_VALUES", 1)
-    monkeypatch.setattr(dbl.dask._fit, "SAMPLE_VALUES", 1)
+    monkeypatch.setattr(dbl.dask._roles, "SAMPLE_VALUES", 1)
     X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", dtype, (200_000, 400))
     X[:, 0] = np.arange(len(X)) % 100
     tracemalloc.start()

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, stats
 
+from dbl._batches import chunks
+
 MOST_HASHES = MOST_BATCHES = 1024
 _BASE = 0x9E3779B97F4A7C15
 
@@ -92,7 +94,7 @@ def row_hashes(rows: Any) -> NDArray[np.uint64]:
         return np.zeros(len(values), np.uint64)
     table = values.reshape(len(values), -1)
     columns, step = np.arange(table.shape[1]), 1 + 2**16 // table.shape[1]
-    parts = (table[first : first + step] for first in range(0, len(table), step))
+    parts = (table[some] for some in chunks(len(table), step))
     return np.concatenate([_entry_hashes(part, columns).sum(axis=1) for part in parts])
 
 

@@ -51,6 +51,10 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", None) == 1
+
+
 def read_threads(n_jobs: Any) -> int:
     """Return the core's thread count, in which 0 means OpenMP's limit at the time of the call."""
     if n_jobs is None:

@@ -14,10 +14,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from dbl._batches import chunks
 from dbl._inputs.fingerprint import row_hashes
 from dbl._inputs.sequences import count_rows
 from dbl._types import Integers
-from dbl.models._learning.arrays import chunks
 from dbl.models._turnout import added
 
 CHUNK_VALUES = 2**22
@@ -52,7 +52,8 @@ class Chunks:
     def __init__(self, X: Any, y: Any) -> None:
         if y is None:
             raise ValueError("dbl.dask.fit requires y to be passed, but the target y is None")
-        inputs, targets = Parts(X), Parts(y)
+        # Optimised apart, X and y would each shuffle their common source in a way of its own.
+        inputs, targets = Parts(X, optimize=False), Parts(y, optimize=False)
         _require_common_shuffles(inputs, targets)
         self.n_rows = inputs.n_rows
         if targets.n_rows != self.n_rows:
@@ -93,7 +94,7 @@ class Chunks:
 class Parts:
     """A Dask collection, or any other rows, such as a memory map."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, optimize: bool) -> None:
         self.is_lazy = dask.is_dask_collection(data)
         if not self.is_lazy:
             self.whole = data.tocsr() if sparse.issparse(data) else data
@@ -102,8 +103,7 @@ class Parts:
             self.cuts = np.append(np.arange(0, self.n_rows, max(step, 1024)), self.n_rows)
             return
         is_array = hasattr(data, "chunks")
-        # Optimised apart, X and y would each shuffle their common source in a way of its own.
-        parts = (_whole_rows(data) if is_array else data).to_delayed(optimize_graph=False)
+        parts = (_whole_rows(data) if is_array else data).to_delayed(optimize_graph=optimize)
         self._parts = list(parts.ravel() if is_array else parts)
         sizes = data.chunks[0] if is_array else (math.nan,)
         if np.isnan(sizes).any():

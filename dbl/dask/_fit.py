@@ -12,29 +12,24 @@ from scipy import sparse
 
 from dbl._inputs.columns import column_names, record_columns, require_same_columns
 from dbl._inputs.labels import Labels
-from dbl._inputs.settings import is_auto, is_integer, read_count
+from dbl._inputs.settings import is_auto, read_count
 from dbl._random import private_generator
-from dbl._types import Floats, Integers
+from dbl._types import Floats
 from dbl.bounds._shapes import FULL
-from dbl.bounds._split import draw_holdout
 from dbl.dask import _passes
 from dbl.dask._chunks import Chunks
+from dbl.dask._roles import Roles
 from dbl.metrics import Fitted
 from dbl.models._base import KNRModel
 from dbl.models._candidates import read_candidates
-from dbl.models._counted import NO_ROWS, Counted, held_units
+from dbl.models._counted import NO_ROWS, Columns, Counted, held_units
 from dbl.models._drafts import Settings
 from dbl.models._evidence import Evidence
-from dbl.models._parliament import read_size
 from dbl.models._shapes import Shapes
 from dbl.models._turnout import Batch
 from dbl.models._updates import Update
 
 Model = TypeVar("Model", bound=KNRModel)
-
-SAMPLE_ROWS, SAMPLE_VALUES = 200_000, 2**26
-MOST_HELD = 100_000
-"""Under holdout="auto". So many put a bound within 0.3% of the measured error."""
 
 
 def fit(
@@ -82,50 +77,18 @@ class _Fit:
         self._model, self._X, self._settings = model, X, Settings.read(model)
         self._chunks = Chunks(X, y)
         self._found = self._chunks.sign(partial(_passes.survey, copy(model)))
-        # The same draws as in memory, so the chunks do not matter.
         self._random = private_generator(model.random_state)
-        self._held = self._draw_holdout()
-        self._n_voters = self._chunks.n_rows - len(self._held)
-        self._drawn = self._draw_parliament()
-        self._sampled = np.union1d(self._draw_sample(sample_size), self._drawn)
-        self._chunks.assign(held=self._held, drawn=np.sort(self._drawn), sampled=self._sampled)
+        width = math.prod(self._found.row_shapes[0])
+        self._roles = roles = Roles.draw(
+            model, self._chunks.n_rows, width, sample_size, self._random
+        )
+        self._chunks.assign(held=roles.held, drawn=np.sort(roles.drawn), sampled=roles.sampled)
 
     def run(self, n_passes: int) -> None:
         self._fit_sample()
-        if len(self._sampled) < self._n_voters and self._space.adds_up:
+        if self._space.adds_up and not self._roles.samples_all_voters:
             self._elect(n_passes)
-        self._model._evidence = self._gather_evidence()
-
-    def _draw_holdout(self) -> Integers:
-        holdout, rows = self._model.holdout, self._chunks.n_rows
-        if is_auto(holdout):
-            holdout = (
-                0
-                if self._model.selection == "bound"
-                else MOST_HELD
-                if rows > 10 * MOST_HELD
-                else holdout
-            )
-        return draw_holdout(holdout, rows, None, self._random)[0]
-
-    def _draw_parliament(self) -> Integers:
-        if self._settings.kind != "random":
-            return np.empty(0, np.int64)
-        size = read_size(self._settings.size, self._n_voters, len(self._held), 1)
-        return self._draw_voters(size, self._random)
-
-    def _draw_sample(self, size: int | None) -> Integers:
-        if size is None:
-            seats = self._settings.size if is_integer(self._settings.size) else 0
-            width = math.prod(self._found.row_shapes[0])
-            size = max(min(SAMPLE_ROWS, SAMPLE_VALUES // width), 10_000, 10 * seats)
-        return self._draw_voters(min(size, self._n_voters), self._random.spawn(1)[0])
-
-    def _draw_voters(self, count: int, random: np.random.Generator) -> Integers:
-        ranks = random.choice(self._n_voters, count, replace=False)
-        voters_before = self._held - np.arange(len(self._held))
-        rows: Integers = ranks + np.searchsorted(voters_before, ranks, side="right")
-        return rows
+        self._judge()
 
     def _fit_sample(self) -> None:
         model, found = self._model, self._found
@@ -136,9 +99,8 @@ class _Fit:
         seed = int(self._random.spawn(1)[0].integers(2**31))
         self._overrides = _class_weights(model, found.classes, totals)
         settings = {**self._overrides, "holdout": 0, "random_state": seed}
-        self._own_rows = np.searchsorted(self._sampled, self._drawn)
         if self._settings.kind == "random":
-            settings["parliament"] = points[self._own_rows]
+            settings["parliament"] = points[self._roles.drawn_in_sample()]
         require_same_columns(column_names(self._X), model.parliament, "parliament")
         model._fit_with(settings, points, truth)
         if points.ndim == 2 and column_names(self._X) is not None:
@@ -165,53 +127,56 @@ class _Fit:
             full if model.shape_ == FULL else space.factored(full, model._turnout, model.shape_)
         )
 
-    def _gather_evidence(self) -> Evidence:
-        model, held, kind = self._model, self._held, self._settings.kind
-        size, is_given, obstacle = len(model._geometry.search), kind == "given", None
-        if kind in ("learned", "kmeans"):
-            obstacle = model._evidence.obstacle
-        elif any(isinstance(own.metric, Fitted) for own in self._candidates):
-            obstacle = "dbl.dask.fit does not track the rows that a metric was fitted to"
-        can_be_lost = any(
-            getattr(own.metric, "_can_be_infinite", False) for own in self._candidates
-        )
-        n_labels = size + (can_be_lost or model.metric_._can_be_infinite)
+    def _judge(self) -> None:
+        model, held, obstacle = self._model, self._roles.held, self._find_obstacle()
+        size, is_given = len(model._geometry.search), self._settings.kind == "given"
+        metrics = [model.metric_, *(own.metric for own in self._candidates)]
+        n_labels = size + any(getattr(own, "_can_be_infinite", False) for own in metrics)
         slack = model._geometry.parliament().slack(self._settings.threads) if is_given else None
         is_counting = obstacle is None or is_given  # copies are looked for among all the rows
         work = partial(self._worker().judge, n_labels if is_counting else None, slack)
         model._fingerprint, losses, held_copies, sums = self._chunks.add_up(work)
 
         copies = (held_copies + sums[0].n_copies, held_copies) if is_given else None
-        losses = (
-            replace(losses, units=held_units(len(held), "rows", size, copies))
-            if len(held)
-            else None
-        )
-        if obstacle is not None:
-            return Evidence(held, losses, obstacle)
-        space, (columns, counts) = self._space, sums
+        losses = replace(losses, units=held_units(len(held), "rows", size, copies))
+        summary = None if obstacle else self._summarise(*sums)
+        model._evidence = Evidence(held, losses if len(held) else None, obstacle or NO_ROWS)
+        if summary is not None:
+            counted = Counted(self._chunks.n_rows, np.union1d(held, self._roles.drawn), n_labels)
+            model._evidence = replace(
+                model._evidence, obstacle=None, counted=counted, summary=summary
+            )
+
+    def _find_obstacle(self) -> str | None:
+        if self._settings.kind in ("learned", "kmeans"):
+            return self._model._evidence.obstacle  # as for the sample
+        if any(isinstance(own.metric, Fitted) for own in self._candidates):
+            return "dbl.dask.fit does not track the rows that a metric was fitted to"
+        return None
+
+    def _summarise(self, columns: Columns, counts: Any) -> Any:
+        model, space, geometry = self._model, self._space, self._model._geometry
         shapes = Shapes.read(model.rank, model.alpha, model.trace_norm, space.width, space.noun)
-        choices = (len(self._candidates), len(shapes.grid))
-        sample = columns.sample(size, model.n_neighbors_, is_given, *choices)
+        choices, is_given = (
+            (len(self._candidates), len(shapes.grid)),
+            self._settings.kind == "given",
+        )
+        sample = columns.sample(len(geometry.search), geometry.k, is_given, *choices)
         if sample is None:
-            return Evidence(held, losses, NO_ROWS)
-        seed = int(self._random.integers(2**63))
-        summary = space.summarise(counts, sample, model._labels, model.shape_, self._own_rows, seed)
-        counted = Counted(self._chunks.n_rows, np.union1d(held, self._drawn), n_labels)
-        return Evidence(held, losses, None, counted, summary)
+            return None
+        drawn, seed = self._roles.drawn_in_sample(), int(self._random.integers(2**63))
+        return space.summarise(counts, sample, model._labels, model.shape_, drawn, seed)
 
 
 def _stacked(parts: list[Any]) -> Any:
-    return (
-        sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
-    )
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts, format="csr")
+    return np.concatenate(parts)
 
 
 def _class_weights(model: Any, classes: Any, totals: Floats) -> dict[str, Any]:
     """Only all the chunks together know what "balanced" is."""
-    if classes is None or not (
-        isinstance(model.class_weight, str) and model.class_weight == "balanced"
-    ):
+    if getattr(model, "class_weight", None) != "balanced":
         return {}
     factors = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
     return {"class_weight": dict(zip(classes, factors.tolist(), strict=True))}

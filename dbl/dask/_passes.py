@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from dbl._batches import chunks
 from dbl._inputs.fingerprint import Fingerprint
 from dbl._inputs.labels import Labels, joined_classes, read_labels
 from dbl._inputs.settings import read_threads
@@ -20,7 +21,6 @@ from dbl.models._base import KNRModel
 from dbl.models._candidates import read_candidates
 from dbl.models._counted import Columns
 from dbl.models._label_space import LabelSpace
-from dbl.models._learning.arrays import chunks
 from dbl.models._membership import Membership
 from dbl.models._parliament import are_copies
 from dbl.models._turnout import Batch, added
@@ -40,18 +40,14 @@ class Survey:
     def __add__(self, other: "Survey") -> "Survey":
         if (self.row_shapes, self.is_soft) != (other.row_shapes, other.is_soft):
             raise ValueError("the chunks of X, or those of y, do not all have the same columns")
-        return (
-            self
-            if self.classes is None
-            else replace(self, classes=joined_classes(self.classes, other.classes))
-        )
+        if self.classes is None:
+            return self
+        return replace(self, classes=joined_classes(self.classes, other.classes))
 
     def read(self, y: Any, rows: int) -> Any:
-        return (
-            read_targets(y, rows)
-            if self.classes is None
-            else read_labels(y, rows).over(self.classes)
-        )
+        if self.classes is None:
+            return read_targets(y, rows)
+        return read_labels(y, rows).over(self.classes)
 
 
 def survey(model: KNRModel, X: Any, y: Any, place: Place) -> Survey:
@@ -104,9 +100,8 @@ class Worker:
             assert n_labels is not None
             near = self._near(points, rows)
             shares = near.matrix(n_labels)
-            return Columns.of(shares, count_copies(near)), space.count(
-                near, shares, labels, rows, place.first
-            )
+            counts = space.count(near, shares, labels, rows, place.first)
+            return Columns.of(shares, count_copies(near)), counts
 
         near = self._near(points, held)
         holdout = Holdout(Units(0, 0, "rows", ()), np.arange(len(held)))
@@ -114,12 +109,8 @@ class Worker:
         rows = np.setdiff1d(_voters(place), place.drawn, assume_unique=True)
         # A chunk with no row to count still shows its longest target.
         batches = [] if n_labels is None else chunks(max(len(rows), 1), BATCH_ROWS)
-        return (
-            Fingerprint.of(points),
-            losses,
-            count_copies(near),
-            reduce(added, (count(rows[some]) for some in batches), None),
-        )
+        sums = reduce(added, (count(rows[some]) for some in batches), None)
+        return Fingerprint.of(points), losses, count_copies(near), sums
 
     def _read(self, X: Any, y: Any) -> tuple[Any, LabelSpace]:
         points, model = self.model._read_new_points(X), copy(self.model)

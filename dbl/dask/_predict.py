@@ -42,7 +42,7 @@ def _require_model(model: Any) -> None:
 def _map(model: Any, method: str, X: Any, columns: tuple[int, ...], dtype: Any) -> Any:
     # A copy, so that fitting the model again does not change what is yet to be computed.
     own = copy(model).set_params(n_jobs=model.n_jobs or 1)
-    shared, parts = dask.delayed(own, traverse=False), Parts(X)
+    shared, parts = dask.delayed(own, traverse=False), Parts(X, optimize=True)
     blocks = [
         da.from_delayed(
             dask.delayed(_call)(shared, method, parts.cut(place)),

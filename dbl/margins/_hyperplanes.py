@@ -8,6 +8,7 @@ from scipy import linalg, sparse
 from sklearn.metrics import pairwise_kernels
 from sklearn.utils.extmath import row_norms
 
+from dbl._batches import chunks
 from dbl._inputs.matrices import read_dense_matrix, read_matrix
 from dbl._types import Floats, Points
 from dbl.margins._scores import score_rows
@@ -78,12 +79,13 @@ class Kernel:
                 "the rows are so many kernel widths apart that rounding would spoil the margins; "
                 "divide the large columns by constants that are fixed beforehand"
             )
-        scores, step = np.empty(rows.shape[0]), 1 + 2**20 // max(support.shape[0], 256)
-        for first in range(0, len(scores), step):
-            some = rows[first : first + step].astype(np.float64)
-            some = some if centre is None else some - centre
-            block = pairwise_kernels(some, support, self.name, **self.settings)
-            scores[first : first + step] = block @ self.coefficients
+        scores = np.empty(rows.shape[0])
+        for some in chunks(len(scores), 1 + 2**20 // max(support.shape[0], 256)):
+            block = rows[some].astype(np.float64)
+            block = block if centre is None else block - centre
+            scores[some] = (
+                pairwise_kernels(block, support, self.name, **self.settings) @ self.coefficients
+            )
         return scores
 
     def _norms(self, rows: Points) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dbl import _core
+from dbl._batches import chunks
 from dbl._inputs.matrices import read_matrix
 from dbl._inputs.sequences import refuse_any
 from dbl._inputs.targets import lengths
@@ -51,20 +52,17 @@ def _score_sparse(
     if offsets[-1] == 0:
         return
     step = 1 + ENTRIES_AT_ONCE * len(norms) // (int(offsets[-1]) * weights.shape[1])
-    for first in range(0, len(norms), step):
-        out = (scores[first : first + step], norms[first : first + step])
-        _kernels.score_rows(
-            offsets[first:], columns, values, weights, *out, _core.thread_count(threads)
-        )
+    for some in chunks(len(norms), step):
+        out = (scores[some], norms[some], _core.thread_count(threads))
+        _kernels.score_rows(offsets[some.start :], columns, values, weights, *out)
 
 
 def _score_dense(rows: Points, weights: Floats, scores: Floats, norms: Floats) -> None:
-    step = 1 + 2**18 // rows.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        for first in range(0, len(norms), step):
-            some = rows[first : first + step].astype(np.float64, copy=False)
-            scores[first : first + step] = some @ weights
-            own = np.sqrt(np.einsum("ij,ij->i", some, some))
+        for some in chunks(len(norms), 1 + 2**18 // rows.shape[1]):
+            block = rows[some].astype(np.float64, copy=False)
+            scores[some] = block @ weights
+            own = np.sqrt(np.einsum("ij,ij->i", block, block))
             is_extreme = (own < 1e-140) | (own == np.inf)
-            own[is_extreme] = lengths(some[is_extreme])
-            norms[first : first + step] = own
+            own[is_extreme] = lengths(block[is_extreme])
+            norms[some] = own

@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl._inputs.matrices import require_rows
-from dbl._inputs.settings import is_auto, read_option, read_threads
+from dbl._inputs.settings import is_auto, is_list, read_option, read_threads
 from dbl._random import private_generator
 from dbl._types import Floats, Integers, Points
 from dbl.bounds._shapes import Shape
@@ -24,7 +24,7 @@ from dbl.models._metric_model import MetricModel
 from dbl.models._partial_fit import add_votes
 from dbl.models._progress import progress_bar
 from dbl.models._selection import choose
-from dbl.models._shapes import Shapes, is_list
+from dbl.models._shapes import Shapes
 from dbl.models._turnout import Turnout
 
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from dbl._inputs.matrices import read_matrix
-from dbl._inputs.settings import is_auto
+from dbl._inputs.settings import is_auto, is_list
 from dbl._inputs.strings import holds_strings, read_strings
 from dbl._types import Integers, Points
 from dbl.metrics import Fitted, Metric, Minkowski, Precomputed
 from dbl.metrics._custom import read_objects
 from dbl.metrics._resolve import resolve_metric, resolve_model_metric
 from dbl.models._label_space import LabelSpace
-from dbl.models._shapes import is_list
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from dbl._inputs.labels import moved_columns
 from dbl._inputs.matrices import csr_arrays
 from dbl._types import Floats
 from dbl.bounds._shapes import Shape
+from dbl.models._blas import one_thread
 from dbl.models._election import ClassLabels
-from dbl.models._low_rank import leading_vectors, nearest_of_trace_norm, one_thread
+from dbl.models._low_rank import leading_vectors, nearest_of_trace_norm
 
 IMAGINED_PER_REPRESENTATIVE, IMAGINED_PER_CLASS = 1.0, 0.1
 MOST_STEPS, LEAST_GAIN = 200, 1e-4

@@ -24,7 +24,7 @@ class Settings:
     """An estimator's parameters that concern the membership."""
 
     kind: str
-    """"learned", "kmeans", "random" or "given"."""
+    """Of the parliament: learned, kmeans, random or given."""
     parliament: Any
     size: Any
     k: int | None

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from dbl import _core
+from dbl._batches import chunks
 from dbl._search import Search
 from dbl._types import Points
-from dbl.models._learning.arrays import chunks
 from dbl.models._learning.features import Embedding
 from dbl.models._membership import DEFAULT_SHARPNESS, Membership
 from dbl.models._parliament import Parliament

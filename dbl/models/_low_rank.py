@@ -1,34 +1,17 @@
 """The linear algebra of labels of low rank or small trace norm."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import ThreadpoolController
 
 from dbl._types import Floats
+from dbl.models._blas import one_thread
 
 MOST_TRACE_NORM_WORK = 10**9
 """Rows x columns x the lesser of them: what one singular value decomposition takes."""
 MOST_STEPS, TOLERANCE = 300, 1e-4
-
-_controller = cache(ThreadpoolController)
-_turn = threading.RLock()
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The sums of BLAS depend on its threads, and a model must not.
-
-    The limit is the whole process's, so Python threads take turns, or one could fail to lift it.
-    """
-    with _turn, _controller().limit(limits=1, user_api="blas"):
-        yield
 
 
 def leading_vectors(matrix: Any, count: int) -> Floats:

@@ -14,8 +14,8 @@ from dbl._search import Search
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Metric, Precomputed
 from dbl.metrics._base import VectorMetric
+from dbl.models._blas import one_thread
 from dbl.models._kmeans import cluster
-from dbl.models._low_rank import one_thread
 from dbl.models._membership import Membership
 
 

@@ -4,9 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
-from dbl._inputs.settings import is_auto, is_integer, read_length, read_share
+from dbl._inputs.settings import is_auto, is_integer, is_list, read_length, read_share
 from dbl.bounds._shapes import Shape
 
 RANKS = (*range(1, 13), 14, 16, 20, 24, 32, 40, 48, 64, 96, 128)
@@ -47,10 +45,6 @@ class Shapes:
         )
         is_choice = any(is_auto(own) or is_list(own) for own in (rank, alpha, trace_norm))
         return cls(tuple(dict.fromkeys(grid)), is_auto(rank), is_choice)
-
-
-def is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or np.ndim(value) == 1
 
 
 def _read_grid(value: Any, name: str, read: Callable[[Any], Any]) -> list[Any]:

@@ -7,8 +7,9 @@ import numpy as np
 from dbl._inputs.targets import lengths
 from dbl._types import Floats
 from dbl.bounds._shapes import Shape
+from dbl.models._blas import one_thread
 from dbl.models._election import TargetLabels
-from dbl.models._low_rank import leading_vectors, nearest_of_trace_norm, one_thread
+from dbl.models._low_rank import leading_vectors, nearest_of_trace_norm
 
 MOST_VALUES = 2**24
 """The subspace comes from a sample of the predictions that has at most so many numbers."""

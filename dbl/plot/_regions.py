@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from dbl._batches import chunks
 from dbl._inputs.columns import require_same_columns
 from dbl._inputs.labels import class_places, read_labels
 from dbl._inputs.matrices import read_dense_matrix
@@ -18,7 +19,6 @@ from dbl._inputs.settings import read_count
 from dbl._inputs.targets import read_targets
 from dbl._types import Floats
 from dbl.models._base import KNRModel
-from dbl.models._learning.arrays import chunks
 from dbl.models._metric_model import MetricModel
 from dbl.plot._axes import AS_TEXT, axes, printable
 

@@ -1,6 +1,5 @@
-"""Small operations on arrays that learning needs in several places."""
+"""The layout of the arrays that the trainer works on."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,3 @@ def padded(matrix: NDArray[Any]) -> Singles:
     result = np.zeros((rows, columns + -columns % _core.row_padding), np.float32)
     result[:, :columns] = matrix
     return result
-
-
-def chunks(count: int, size: int) -> Iterator[slice]:
-    """Cover ``range(count)`` in pieces, which bound memory and let Ctrl-C through."""
-    return (slice(first, first + size) for first in range(0, count, size))

@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
+from dbl._batches import chunks
 from dbl._types import Floats, Integers
 from dbl.metrics import Metric
 from dbl.models._kmeans import draw_by_weight, draw_seats
-from dbl.models._learning.arrays import chunks
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.run import ROUND, Learned, Plan, Run
 from dbl.models._learning.shortlists import Shortlists

@@ -11,10 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from dbl import _core
+from dbl._batches import chunks
 from dbl._inputs.matrices import csr_arrays
 from dbl._types import Floats, Integers
 from dbl.models._election import ClassLabels, TargetLabels
-from dbl.models._learning.arrays import chunks, padded
+from dbl.models._learning.arrays import padded
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.features import Embedding
 from dbl.models._membership import DEFAULT_SHARPNESS, Membership

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from dbl._batches import chunks
 from dbl._search import Search
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Minkowski
-from dbl.models._learning.arrays import chunks
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.features import Scaling
 from dbl.models._learning.trials import best_of

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dbl._batches import chunks
 from dbl._types import Floats, Integers
 from dbl.metrics import Metric
-from dbl.models._learning.arrays import chunks
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.run import ROUND
 from dbl.models._membership import Membership
