@@ -1,5 +1,4 @@
 # Every target sets up what it needs in .venv. See docs/development.md.
-SHELL := bash
 PYTHON ?= python3
 CLANG ?= clang++-19
 CLANG_FORMAT ?= clang-format-19
@@ -11,7 +10,7 @@ INSTALLED := .venv/installed
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
 .PHONY: demo test lint lint-cpp test-cpp test-threads test-package test-oldest fuzz docs
-.PHONY: production bench compare accuracy dimensions coverage margins format
+.PHONY: sdist production bench compare accuracy dimensions coverage margins format
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
@@ -56,18 +55,23 @@ test-package: .venv/tools
 		diff -r clone/cpp/include "$$(env/bin/python -c 'import dbl; print(dbl.get_include())')" || exit; \
 	done
 
-test-oldest: .venv/tools
+# A build from the sdist shares no object file with any other.
+sdist: .venv/tools
+	rm -rf build/sdist && $(BIN)/python -m build --sdist --outdir build/sdist > /dev/null
+
+# Old libraries use what their own newer dependencies have deprecated.
+test-oldest: sdist
 	$(BIN)/uv venv --clear --python $(BIN)/python build/oldest
 	$(BIN)/uv pip install --python build/oldest --resolution lowest-direct -r pyproject.toml --extra test \
 		--group build --only-binary :all:
-	$(BIN)/uv pip install --python build/oldest --no-build-isolation --no-deps .
-	build/oldest/bin/pytest -q
+	$(BIN)/uv pip install --python build/oldest --no-build-isolation --no-deps --no-cache build/sdist/*
+	build/oldest/bin/pytest -q -W ignore::DeprecationWarning
 
 # Python is not instrumented, so it needs the sanitizer's library loaded first, and leaks by design.
-fuzz: test-cpp
+fuzz: test-cpp sdist
 	DBL_MUTATIONS=3000 $(BIN)/pytest -q cpp/tests/embedding -k damage
-	CXXFLAGS="$(SANITIZE)" CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)" DIST_EXTRA_CONFIG=<(printf '[build]\nbuild_base=build/fuzz-objects') \
-		$(BIN)/pip install -q --no-deps --upgrade --target build/fuzz .
+	CXXFLAGS="$(SANITIZE)" CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)" \
+		$(BIN)/pip install -q --no-deps --no-cache-dir --upgrade --target build/fuzz build/sdist/*
 	DBL_MUTATIONS=1000 PYTHONPATH=build/fuzz ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 		$(BIN)/pytest -q tests/files/test_damage.py

@@ -16,7 +16,6 @@ HEADER = "header"
 
 def write_archive(path: str | os.PathLike[str], header: Any, arrays: dict[str, Any]) -> None:
     text = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
-    members: dict[str, Any] = {HEADER: text, **arrays}
     target = Path(path).resolve()  # so that a link stays a link
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is not a regular file")
@@ -27,12 +26,20 @@ def write_archive(path: str | os.PathLike[str], header: Any, arrays: dict[str, A
         with temporary.open("xb") as file:
             if target.exists():  # a private file stays private
                 os.fchmod(file.fileno(), target.stat().st_mode & 0o777)
-            np.savez(file, **members)
+            _write_members(file, {HEADER: text, **arrays})
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _write_members(file: BinaryIO, arrays: dict[str, Any]) -> None:
+    """NumPy 2.0's own writer leaves its archive open after a failure."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
 
 
 def read_archive(file: BinaryIO) -> tuple[Any, dict[str, Any]]:

@@ -64,26 +64,30 @@ def _split_by_class(by_class: dict[Any, tuple[float, int]]) -> tuple[Any, ...]:
     return list(by_class), np.array(errors, np.float64), np.array(counts, np.int64)
 
 
-CLASS_LOSSES = c.record(
-    ClassLosses,
-    units=UNITS,
-    totals=TOTALS,
-    probabilities=c.optional(
-        c.checked(
-            c.fields(values=c.floats(1, 0, 2), masses=MASSES),
-            lambda own: len(own[0]) == len(own[1]),
-            "a mass is missing",
-        )
+CLASS_LOSSES = c.checked(
+    c.record(
+        ClassLosses,
+        units=UNITS,
+        totals=TOTALS,
+        probabilities=c.optional(
+            c.checked(
+                c.fields(values=c.floats(1, 0, 2), masses=MASSES),
+                lambda own: len(own[0]) == len(own[1]),
+                "a mass is missing",
+            )
+        ),
+        by_class=c.optional(
+            c.record(
+                _make_by_class,
+                _split_by_class,
+                classes=VALUE,
+                errors=MASSES,
+                counts=c.array(["i8"], 1, 0, c.MOST_ROWS),
+            )
+        ),
     ),
-    by_class=c.optional(
-        c.record(
-            _make_by_class,
-            _split_by_class,
-            classes=VALUE,
-            errors=MASSES,
-            counts=c.array(["i8"], 1, 0, c.MOST_ROWS),
-        )
-    ),
+    lambda own: own.probabilities is None or len(own.totals) == len(BOUNDED_LOSSES),
+    "a loss is missing",
 )
 TARGET_LOSSES = c.checked(
     c.record(

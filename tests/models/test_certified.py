@@ -69,7 +69,9 @@ def test_searches_get_groups_and_fit_parameters(random):
 @pytest.mark.parametrize("kind", ["text", "pandas", "polars", "kernel"])
 def test_inputs_reach_the_estimator_as_they_are(kind):
     names, table = np.array(["ant", "bee", "cat"])[y], {"number": X[:, 0]}
-    encoded = make_column_transformer((OneHotEncoder(), ["name"]), remainder="passthrough")
+    encoded = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), ["name"]), remainder="passthrough"
+    )
     rows, steps = {
         "text": (names.tolist(), [TfidfVectorizer(), SVC()]),
         "pandas": (pd.DataFrame({"name": names, **table}), [encoded, SVC()]),
