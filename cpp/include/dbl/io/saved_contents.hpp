@@ -54,16 +54,15 @@ struct SavedContents {
     std::size_t width = columns.is_null() ? 0 : read_count(columns);
     if (!node.at("embedding").is_null())
       width = map.emplace(file, node.at("embedding"), width).rank();
-    parliament =
-        std::make_unique<SavedParliament>(file, node.at("metric"), node.at("points"), width);
+    parliament = std::make_unique<SavedParliament>(file, node.at("metric"), node.at("points"),
+                                                   width, read_count(node.at("k")));
     const auto weights = node.at("weights").get<std::string>();
     sharing = {read_count(node.at("k")), Weights::softmax, node.at("sharpness").get<double>()};
     if (weights != "softmax")
       sharing.weights = weights == "uniform" ? Weights::uniform : Weights::distance;
     require((weights == "softmax" || weights == "uniform" || weights == "distance") &&
-                sharing.k > 0 && sharing.k <= parliament->size() && sharing.sharpness >= 0 &&
-                sharing.sharpness <= 1e30,
-            "k, the weights or their sharpness is out of range");
+                sharing.sharpness >= 0 && sharing.sharpness <= 1e30,
+            "the weights or their sharpness is out of range");
   }
 
   void read_classes(const ModelFile& file, const Json& model) {

@@ -38,7 +38,7 @@ class SavedModel {
    public:
     explicit Server(const SavedModel& model)
         : model_(model.contents_),
-          locate_(model_->parliament->locator(model_->sharing.k)),
+          locate_(model_->parliament->locator()),
           near_(1, model_->sharing),
           values_(model_->outputs()) {
       if (model_->map) map_.emplace(*model_->map);

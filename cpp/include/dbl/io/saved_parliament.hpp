@@ -11,6 +11,7 @@
 
 #include "dbl/dbl.hpp"
 #include "dbl/io/query.hpp"
+#include "dbl/search/graph_table.hpp"
 
 namespace dbl::detail {
 
@@ -20,8 +21,9 @@ using Locator = std::function<void(const Query&, double*, std::int64_t*)>;
 class SavedParliament {
  public:
   /// `width` is that of the rows that are compared with the representatives, or 0.
-  SavedParliament(const ModelFile& file, const Json& metric, const Json& points, std::size_t width)
-      : width_(width) {
+  SavedParliament(const ModelFile& file, const Json& metric, const Json& points, std::size_t width,
+                  std::size_t k)
+      : width_(width), k_(k) {
     const auto type = metric.at("type").get<std::string>();
     if (type == "Levenshtein") {
       index_strings(file, points);
@@ -41,7 +43,7 @@ class SavedParliament {
 
   std::size_t size() const { return size_; }
   bool can_be_infinite() const { return forward_.rows() > 0; }
-  Locator locator(std::size_t k) const { return make_locator_(k); }
+  Locator locator() const { return make_locator_(); }
 
   // The index borrows the members.
   SavedParliament(const SavedParliament&) = delete;
@@ -49,12 +51,18 @@ class SavedParliament {
   ~SavedParliament() = default;
 
  private:
+  static constexpr std::size_t most_table_entries = std::size_t{1} << 23;
+  static constexpr double table_seconds = 3;
+
   /// read(reader, query) returns the query as a set of one point.
-  template <class Searcher, class Metric, class Points, class Read>
-  void index(const Metric& metric, const Points& points, const Read& read) {
-    const auto shared = std::make_shared<Index<Searcher>>(metric, points, Execution{1, {}});
+  template <class Searcher, class Metric, class Points, class Read, class... Options>
+  void index(const Metric& metric, const Points& points, const Read& read,
+             const Options&... options) {
+    require(k_ > 0 && k_ <= points.size(), "k is out of range");
+    const auto shared =
+        std::make_shared<Index<Searcher>>(metric, points, Execution{1, {}}, options...);
     size_ = shared->size();
-    make_locator_ = [shared, read](std::size_t k) -> Locator {
+    make_locator_ = [shared, read, k = k_]() -> Locator {
       return [cursor = std::make_shared<typename Index<Searcher>::Cursor>(*shared, k),
               reader = QueryReader(),
               own = read](const Query& query, double* distances, std::int64_t* indices) mutable {
@@ -148,10 +156,16 @@ class SavedParliament {
     sparse_ = transposed(forward_, nodes);
     ids_ = file.vector<std::int64_t>(points.at("values"), 0, static_cast<double>(nodes) - 1);
     // An undirected graph is stored with each edge both ways, so the same search serves it.
-    index<GraphScan>(ShortestPath(forward_.view(), sparse_.view()), Nodes(ids_),
-                     [nodes](QueryReader& /*reader*/, const Query& query) {
-                       return QueryReader::node(query, nodes);
-                     });
+    const ShortestPath paths(forward_.view(), sparse_.view());
+    const auto read = [nodes](QueryReader& /*reader*/, const Query& query) {
+      return QueryReader::node(query, nodes);
+    };
+    try {
+      if (k_ <= most_table_entries / nodes)
+        return index<GraphTable>(paths, Nodes(ids_), read, k_, table_seconds);
+    } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the scan gives the same answers
+    }
+    index<GraphScan>(paths, Nodes(ids_), read);
   }
 
   void index_columns(const ModelFile& file, const Json& points) {
@@ -174,6 +188,7 @@ class SavedParliament {
   };
 
   std::size_t width_;
+  std::size_t k_;
   std::size_t size_ = 0;
   Matrix<double> dense_;
   SparseMatrix sparse_;
@@ -183,7 +198,7 @@ class SavedParliament {
   SparseMatrix forward_;
   std::vector<std::int64_t> ids_;
   std::vector<std::uint32_t> symbols_;
-  std::function<Locator(std::size_t)> make_locator_;
+  std::function<Locator()> make_locator_;
 };
 
 }  // namespace dbl::detail

@@ -172,15 +172,24 @@ class KdTree {
     scratch.keys.resize(end - begin);
     for (std::size_t i = begin; i < end; ++i)
       scratch.keys[i - begin] = {values_[i * columns_ + column], i - begin};
-    if (end - begin > 65536) checkpoint();
-    std::nth_element(scratch.keys.data(), &scratch.keys[middle],
-                     scratch.keys.data() + scratch.keys.size(),
-                     [](const auto& a, const auto& b) { return a.first < b.first; });
+    const auto select = [&](const auto& is_less) {
+      std::nth_element(scratch.keys.data(), &scratch.keys[middle],
+                       scratch.keys.data() + scratch.keys.size(), is_less);
+    };
+    Pacer pacer;
+    if (end - begin > 65536) {  // only a large node takes long enough to need checkpoints
+      select([&](const auto& a, const auto& b) {
+        pacer.advance(1);
+        return a.first < b.first;
+      });
+    } else {
+      select([](const auto& a, const auto& b) { return a.first < b.first; });
+    }
     splits_[node] = {column, scratch.keys[middle].first};
     scratch.ids.assign(&ids_[begin], ids_.data() + end);
     scratch.values.assign(&values_[begin * columns_], values_.data() + end * columns_);
     for (std::size_t i = begin; i < end; ++i) {
-      if (i % 65536 == 0) checkpoint();
+      pacer.advance(1);
       const std::size_t from = scratch.keys[i - begin].second;
       ids_[i] = scratch.ids[from];
       for (std::size_t j = 0; j < columns_; ++j)
