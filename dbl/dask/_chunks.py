@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 import dask
+import dask.array as da
 import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
@@ -102,7 +103,7 @@ class Parts:
             step = 1 + CHUNK_VALUES // max(math.prod(getattr(data, "shape", ())[1:]), 1)
             self.cuts = np.append(np.arange(0, self.n_rows, max(step, 1024)), self.n_rows)
             return
-        is_array = hasattr(data, "chunks")
+        is_array = isinstance(data, da.Array)
         parts = (_whole_rows(data) if is_array else data).to_delayed(optimize_graph=optimize)
         self._parts = list(parts.ravel() if is_array else parts)
         sizes = data.chunks[0] if is_array else (math.nan,)

@@ -1,5 +1,6 @@
 """The linear algebra of labels of low rank or small trace norm."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -44,22 +45,21 @@ def nearest_of_trace_norm(labels: Any, masses: Floats, limit: float, on_simplex:
             dual += near - low
             near = (pulls * target + low - dual) / (pulls + 1)
             near = _onto_simplex(near, 1) if on_simplex else near
-            if max(linalg.norm(near - low), linalg.norm(near - last)) <= TOLERANCE * linalg.norm(
-                low
-            ):
+            residual = max(linalg.norm(near - low), linalg.norm(near - last))
+            if residual <= TOLERANCE * linalg.norm(low):
                 break
         result: Floats = near if on_simplex else low
-        # The norm is convex, so a step towards the least matrix of all restores the limit.
-        norm, least = linalg.svdvals(result).sum() * (1 + 1e-12), start * (size * width) ** 0.5
-    return (
-        result
-        if norm <= limit
-        else start + (result - start) * max(limit - least, 0) / max(norm - least, 1e-300)
-    )
+        norm = float(linalg.svdvals(result).sum()) * (1 + 1e-12)
+    if norm <= limit:
+        return result
+    # The norm is convex, so a step towards the least matrix of all restores the limit.
+    least = start * math.sqrt(size * width)
+    kept: float = max(limit - least, 0) / max(norm - least, 1e-300)
+    return np.add(start, kept * (result - start))
 
 
 def _cut_singular_values(matrix: Floats, limit: float) -> Floats:
-    left, values, right = linalg.svd(matrix, full_matrices=False, lapack_driver="gesdd")
+    left, values, right = linalg.svd(matrix, full_matrices=False)
     if values.sum() <= limit:
         return matrix
     cut: Floats = left * _onto_simplex(values[None], limit) @ right

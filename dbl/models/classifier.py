@@ -263,9 +263,9 @@ class KNRClassifier(ClassifierMixin, KNRModel):
             What to bound. "zero_one" is the error rate of ``predict``.
         method : str, default="auto"
             "holdout" counts the held-out rows. With a random or a given parliament, "occam",
-            "pac_bayes", "counting", "projection_size", "covering", "variance", "monte_carlo" and
-            "contraction" count the training rows that are not representatives. "auto" is the first
-            of these that the settings allow.
+            "pac_bayes", "counting", "projection_size", "covering", "variance", "monte_carlo",
+            "metric_cover", "trace_norm" and "contraction" count the training rows that are not
+            representatives. "auto" is the first of these that the settings allow.
         floor : float, default=None
             Needed for the log loss: smaller probabilities count as this.
         X, y : array-like, default=None
@@ -281,18 +281,16 @@ class KNRClassifier(ClassifierMixin, KNRModel):
             losses: ClassLosses = self._evidence.losses
             return losses.certify(delta, loss, floor)
         summary: ClassSummary = self._evidence.summary
-        rows = None
+        rows, threads = None, read_threads(self.n_jobs)
         if summary.needs_rows(loss, method):
             near, *rows = self._recount(X, y, method)
             if floor is not None:
-                chances = assess(
-                    near, self._labels, rows[1], read_threads(self.n_jobs)
-                ).probabilities
+                chances = assess(near, self._labels, rows[1], threads).probabilities
                 assert chances is not None
                 return summary.certify_log_loss(
                     delta, log_loss(chances, rows[1].data, floor), floor
                 )
-        draws = Draws(read_count(n_draws, "n_draws"), rows, read_threads(self.n_jobs))
+        draws = Draws(read_count(n_draws, "n_draws"), rows, threads)
         return summary.certify(delta, loss, method, draws)
 
     def certify_all(
@@ -336,11 +334,8 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         """Return the counted rows' membership, and their P and Y."""
         if X is None or y is None:
             raise ValueError(f"method={method!r} needs the rows of fit again: pass X= and y=")
-        points, votes, counted = (
-            self._read_new_points(X),
-            self._evidence.summary.votes,
-            self._evidence.counted,
-        )
+        points, summary = self._read_new_points(X), self._evidence.summary
+        counted, votes = self._evidence.counted, summary.votes
         truth = read_labels(y, points.shape[0])
         assert counted is not None
         if points.shape[0] == counted.n_rows and np.array_equal(truth.classes, self.classes_):
@@ -348,7 +343,7 @@ class KNRClassifier(ClassifierMixin, KNRModel):
             near = self._geometry.membership(points[rows], read_threads(self.n_jobs))
             labels = truth.rows[rows]
             shares = near.matrix(counted.n_labels)
-            is_same = checksum(near, labels, rows) == self._evidence.summary.checksum
+            is_same = checksum(near, labels, rows) == summary.checksum
             labels.resize((len(rows), votes.shape[1]))
             if is_same and abs(shares.T @ labels - votes).sum() <= 1e-9 * len(rows):
                 return near, shares, labels
