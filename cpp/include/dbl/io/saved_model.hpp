@@ -41,7 +41,7 @@ class SavedModel {
           locate_(model_->parliament->locator()),
           near_(1, model_->sharing),
           values_(model_->outputs()) {
-      if (model_->map) map_.emplace(*model_->map);
+      if (const auto& map = model_->map) map_.emplace(*map);
       if (model_->is_classifier()) {
         classifier_.emplace(model_->class_labels(), model_->sharing.k);
       } else {
