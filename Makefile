@@ -22,6 +22,7 @@ lint: $(INSTALLED) .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 lint-cpp: .venv/tools
 	$(CLANG_FORMAT) --dry-run --Werror $(CPP_FILES)

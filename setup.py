@@ -9,7 +9,7 @@ from pybind11.setup_helpers import ParallelCompile, Pybind11Extension, build_ext
 from setuptools import Extension, setup
 from setuptools.errors import CompileError, LinkError
 
-OPENMP_PROBE = "#include <omp.h>\nint main() { return omp_pause_resource_all(omp_pause_soft); }\n"
+OPENMP_PROBE = "#include <omp.h>\nint main() { return omp_get_max_threads(); }\n"
 
 
 class BuildWithOpenMP(build_ext):
@@ -36,17 +36,24 @@ class BuildWithOpenMP(build_ext):
 
 ParallelCompile("DBL_BUILD_JOBS", max=8).install()
 
+HEADERS = sorted(glob("cpp/include/**/*.hpp", recursive=True))
+
 core = Pybind11Extension(
     "dbl._core",
     sorted(glob("cpp/bindings/*.cpp")),
     include_dirs=["cpp/include"],
-    depends=sorted(glob("cpp/include/**/*.hpp", recursive=True) + glob("cpp/bindings/*.hpp")),
+    depends=HEADERS + sorted(glob("cpp/bindings/*.hpp")),
     extra_compile_args=["-O3", "-fno-math-errno", "-fno-wrapv"],
     cxx_std=17,
 )
 
 kernels = Extension(
-    "dbl.margins._kernels", ["dbl/margins/_kernels.pyx"], language="c++", extra_compile_args=["-O3"]
+    "dbl.margins._kernels",
+    ["dbl/margins/_kernels.pyx"],
+    include_dirs=["cpp/include"],
+    depends=HEADERS,
+    language="c++",
+    extra_compile_args=["-O3", "-std=c++17", "-fvisibility=hidden"],
 )
 
 setup(

@@ -6,7 +6,7 @@ from types import ModuleType
 
 from dbl import bounds, metrics
 from dbl._config import get_include, show_config
-from dbl._files import load
+from dbl._formats import load
 from dbl.bounds import Certificate
 from dbl.index import Index
 from dbl.margins import MarginProfile, Winnow

@@ -1,5 +1,4 @@
 import enum
-from collections.abc import Callable
 from typing import Any, TypeAlias, TypedDict, type_check_only
 
 import numpy as np
@@ -9,7 +8,7 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Integers: TypeAlias = NDArray[np.int64]
 _Csr: TypeAlias = tuple[_Integers, _Integers, _Floats]
 _Rows: TypeAlias = NDArray[np.floating[Any]] | _Csr
-_Strings: TypeAlias = tuple[_Integers, NDArray[np.uint32]]
+_Record: TypeAlias = dict[str, Any]
 _Singles: TypeAlias = NDArray[np.float32]
 _Members: TypeAlias = tuple[_Floats, _Integers, Weights, float]
 _ClassLabels: TypeAlias = tuple[_Csr, int, bool, _Floats]
@@ -18,6 +17,7 @@ _Space: TypeAlias = tuple[_Features, _Singles, _Singles, _Singles, _Singles]
 
 max_points: int
 election_tolerance: float
+most_election_steps: int
 row_padding: int
 
 @type_check_only
@@ -51,14 +51,21 @@ class ProjectionKind(enum.Enum):
     sign = 1
     hadamard = 2
 
-class OutOfTime(Exception): ...
-
-class Searcher:
+class Index:
+    def __init__(
+        self, metric: _Record, points: object, columns: int, algorithm: str, threads: int, /
+    ) -> None: ...
     def search(
         self, queries: object, k: int, threads: int, /
     ) -> tuple[_Floats, _Integers, int]: ...
+    def settle(self, k: int, /) -> None: ...
 
-class Pace:
+class Model:
+    def __init__(self, record: _Record, index: Index, /) -> None: ...
+    def classify(self, points: object, threads: int, /) -> _Integers: ...
+    def values(self, points: object, threads: int, /) -> _Floats: ...
+
+class StepRates:
     label_rate: float
     sharpness_rate: float
     position_rate: float
@@ -70,6 +77,21 @@ class Pace:
     smoothing: float
     least_mean_square: float
     seed: int
+
+class ElectionRows:
+    def __init__(
+        self, members: _Members, size: int, labels: _Csr, classes: int, weights: _Floats, /
+    ) -> None: ...
+    def votes(self) -> tuple[_Csr, _Floats, _Floats]: ...
+    def slope(self, probe: _Csr, loss: Loss, threads: int, /) -> tuple[_Floats, _Floats]: ...
+
+class SimplexSolver:
+    def __init__(self, ranked_votes: _Csr, loss: Loss, /) -> None: ...
+    def probe(self) -> _Floats: ...
+    def labels(self) -> _Csr: ...
+    def step(
+        self, gradient: _Floats, curvature: _Floats, tolerance: float, threads: int, /
+    ) -> float: ...
 
 class Trainer:
     def __init__(
@@ -89,14 +111,14 @@ class Trainer:
         self,
         examples: _Integers,
         members: _Members,
-        pace: Pace,
+        rates: StepRates,
         start: float,
         end: float,
         threads: int,
         /,
     ) -> None: ...
     def gradients(
-        self, examples: _Integers, members: _Members, pace: Pace, /
+        self, examples: _Integers, members: _Members, rates: StepRates, /
     ) -> list[_Singles]: ...
     def evaluate(
         self,
@@ -110,29 +132,9 @@ class Trainer:
 
 def build_info() -> _BuildInfo: ...
 def thread_count(threads: int, /) -> int: ...
-def kd_tree(
-    rows: NDArray[np.floating[Any]], columns: int, p: float, threads: int, /
-) -> Searcher: ...
-def minkowski(rows: _Rows, columns: int, p: float, tree: bool, threads: int, /) -> Searcher: ...
-def mahalanobis(
-    rows: _Rows,
-    factor: _Floats,
-    precision: _Floats | None,
-    mismatch: _Floats,
-    tree: bool,
-    threads: int,
-    /,
-) -> Searcher: ...
-def levenshtein(strings: _Strings, tree: bool, threads: int, /) -> Searcher: ...
-def graph_scan(
-    nodes: _Integers, forward: _Csr, backward: _Csr | None, threads: int, /
-) -> Searcher: ...
-def graph_tree(
-    nodes: _Integers, forward: _Csr, backward: _Csr | None, threads: int, /
-) -> Searcher: ...
-def graph_table(
-    nodes: _Integers, forward: _Csr, backward: _Csr | None, threads: int, k: int, seconds: float, /
-) -> Searcher: ...
+def check_metric(metric: _Record, /) -> None: ...
+def check_parliament(model: _Record, /) -> None: ...
+def upgrade_predictor(estimator: _Record, /) -> _Record: ...
 def project(
     rows: _Rows,
     columns: int,
@@ -143,23 +145,7 @@ def project(
     threads: int,
     /,
 ) -> NDArray[Any]: ...
-def precomputed(columns: _Integers, threads: int, /) -> Searcher: ...
-def callback(
-    items: object, function: Callable[[Any, int, Any, int], float], tree: bool, /
-) -> Searcher: ...
-def elect(
-    members: _Members,
-    representatives: int,
-    labels: _Csr,
-    classes: int,
-    weights: _Floats,
-    loss: Loss,
-    threads: int,
-    /,
-) -> tuple[_Csr, float]: ...
-def count_votes(
-    members: _Members, representatives: int, labels: _Csr, classes: int, weights: _Floats, /
-) -> tuple[_Csr, _Floats]: ...
+def onto_simplex(rows: _Floats, total: float, /) -> _Floats: ...
 def winners(votes: _Csr, nearest: _Floats, /) -> _Csr: ...
 def predict(members: _Members, labels: _ClassLabels, threads: int, /) -> _Integers: ...
 def predict_proba(members: _Members, labels: _ClassLabels, threads: int, /) -> _Floats: ...
@@ -203,3 +189,12 @@ def shares(members: _Members, /) -> _Csr: ...
 def least_signed_votes(
     voters: _Csr, labels: _Csr, classes: int, signs: NDArray[np.uint64], threads: int, /
 ) -> _Floats: ...
+def hash_dense(rows: NDArray[Any], bits: int, entries: int, threads: int) -> NDArray[np.uint64]: ...
+def hash_sparse(
+    offsets: _Integers,
+    columns: NDArray[Any],
+    values: NDArray[Any],
+    bits: int,
+    entries: int,
+    threads: int,
+) -> NDArray[np.uint64]: ...

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from dbl._planning import FixedPlan
+from dbl import _core
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Metric
 
 
 class Search:
-    """Owns a copy of ``points[rows]`` and the structure that searches it."""
+    """A private copy of ``points[rows]``, with the core's index of it."""
 
     def __init__(
         self, metric: Metric, points: Points, rows: Integers, algorithm: str, threads: int
@@ -24,6 +24,7 @@ class Search:
         self.metric = metric
         self.points = metric._keep(points, rows)
         self._layout = metric._layout(points)
+        self.n_columns: int | None = points.shape[1] if points.ndim == 2 else None
         self._algorithm = algorithm
         self._build(threads)
 
@@ -31,17 +32,14 @@ class Search:
         # The core borrows this memory, and users see it as an attribute.
         values = self.points if isinstance(self.points, np.ndarray) else self.points.data
         values.flags.writeable = False
-        if self._algorithm == "auto":
-            self._plan = self.metric._plan(self.points, threads)
-        else:
-            tree = self._algorithm == "cover_tree"
-            self._plan = FixedPlan(self.metric._build(self.points, tree, threads))
+        metric, points = self.metric._record(), self.metric._encode(self.points)
+        self.index = _core.Index(metric, points, self.n_columns or 0, self._algorithm, threads)
 
     def __len__(self) -> int:
         return int(self.points.shape[0])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_plan"}
+        return {name: value for name, value in vars(self).items() if name != "index"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -50,20 +48,14 @@ class Search:
     def read(self, queries: Any, name: str) -> Points:
         return self.metric._read_queries(queries, name, self.points)
 
-    def require_comparable(self, queries: Points, name: str, own_name: str) -> None:
+    def require_comparable(self, queries: Points, name: str, holder: str) -> None:
         layout = self.metric._layout(queries)
         if None not in (layout, self._layout) and layout != self._layout:
-            raise ValueError(f"{name} has {layout}, but {own_name} has {self._layout}")
+            raise ValueError(f"{name} has {layout}, but {holder} has {self._layout}")
 
     def nearest(self, queries: Points, k: int, threads: int) -> tuple[Floats, Integers]:
-        distances, indices, _ = self._run(queries, k, threads)
-        self.metric._check_distances(distances)
-        return distances, indices
+        return self.index.search(self.metric._encode(queries), k, threads)[:2]
 
     def count_distances(self, queries: Any, k: int) -> int:
         """Return how many exact distances a search computes."""
-        return self._run(self.read(queries, "queries"), k, 0)[2]
-
-    def _run(self, queries: Points, k: int, threads: int) -> tuple[Floats, Integers, int]:
-        searcher = self._plan.searcher(queries, k, threads)
-        return searcher.search(self.metric._encode(queries), k, threads)
+        return self.index.search(self.metric._encode(self.read(queries, "queries")), k, 0)[2]

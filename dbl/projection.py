@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
+from dbl._files.saveable import Saveable
 from dbl._inputs.columns import record_columns, require_recorded_columns
 from dbl._inputs.matrices import all_finite, csr_arrays, read_matrix, require_rows
 from dbl._inputs.settings import read_count, read_option, read_probability, read_threads
-from dbl._saveable import Saveable
+from dbl._random import draw_seeds
 from dbl._types import Points
 
 MAX_COMPONENTS = 2**24
@@ -54,7 +54,7 @@ class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
     kind : {"gaussian", "sign", "hadamard"}, default="gaussian"
         Independent normal entries; independent signs; or a subsampled randomised Hadamard
         transform, which is the fastest on dense rows.
-    random_state : int, RandomState or None, default=None
+    random_state : int, Generator, RandomState or None, default=None
     n_jobs : int, default=None
         The number of threads; -1 for all. None means OpenMP's limit at the time of each call.
 
@@ -92,10 +92,9 @@ class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
         size = read_count(self.n_components, "n_components")
         if size > MAX_COMPONENTS:
             raise ValueError(f"n_components is {size:,}; the limit is {MAX_COMPONENTS:,}")
-        kind = _core.ProjectionKind[
-            read_option(self.kind, "kind", _core.ProjectionKind.__members__)
-        ]
-        seed = int(check_random_state(self.random_state).randint(2**64, dtype=np.uint64))
+        kinds = _core.ProjectionKind.__members__
+        kind = kinds[read_option(self.kind, "kind", kinds)]
+        seed = int(draw_seeds(self.random_state, count=1, bits=64)[0])
         read_threads(self.n_jobs)
         rows = read_matrix(X, "X")
         require_rows(rows)

@@ -55,7 +55,7 @@ def unseen_axes(random, seed, delta):
     weights[X.indices] = 1
     profile = MarginProfile.from_model(weights, X, np.ones(1000))
     for method in ["margin", "projection"]:
-        yield method, profile.certify(delta, method).bound, np.mean(weights < 0)
+        yield method, profile.certify(delta, method, allow_repeats=True).bound, np.mean(weights < 0)
 
 
 def near_ties(random, seed, delta):

@@ -32,8 +32,8 @@ def cases():
     classify, regress, drawn = dbl.KNRClassifier, dbl.KNRRegressor, {"parliament": "random"}
     family = [metrics.standardized(), "manhattan", metrics.Scaled([1, 2, 0, 1], np.inf)]
     return {
-        "learned": (classify(12, class_weight={"x": 2}), frame, names),
-        "learned_sparse": (classify(6), terms, topics),
+        "learned": (classify(12, 12, class_weight={"x": 2}), frame, names),
+        "learned_sparse": (classify(6, 6), terms, topics),
         "talk": (classify(12, 1, **TALK), X, y),
         "chosen": (classify(12, metric=family, rank=[2], alpha=[0.25], holdout=0, **drawn), X, y),
         "scaled": (classify(12, metric=family[2], trace_norm=3, **drawn), X, np.eye(3)[y]),
@@ -43,16 +43,16 @@ def cases():
             y > 0,
         ),
         "sparse": (classify(6, metric="manhattan", **drawn), terms, topics),
-        "strings": (classify(12), texts, lengths // 5),
+        "strings": (classify(12, 12), texts, lengths // 5),
         "bytes": (regress(12, **drawn), [text.encode() for text in texts], lengths),
-        "graph": (classify(12, metric=metrics.ShortestPath(edges)), nodes, nodes // 40),
+        "graph": (classify(12, 12, metric=metrics.ShortestPath(edges)), nodes, nodes // 40),
         "directed": (
             regress(12, metric=metrics.ShortestPath(edges, True), **drawn),
             nodes,
             nodes / 9,
         ),
         "precomputed": (classify(9, metric="precomputed", **drawn), abs(X[:, :1] - X[:, 0]), y),
-        "regressor": (regress(12), X, Y),
+        "regressor": (regress(12, 12), X, Y),
         "subspace": (regress(12, rank=2, alpha=0.5, metric="euclidean", **drawn), X, Y),
         "knn": (dbl.KNNClassifier(3), X, y),
         "winnow": (dbl.Winnow(), X, y),
@@ -64,6 +64,14 @@ def cases():
 def fitted(name):
     model, X, y = cases()[name]
     return model.set_params(random_state=0).fit(X, y), X
+
+
+def file_of(name, version, folder):
+    """Return the released file, or for the version "current" one that is saved in the folder."""
+    if version != "current":
+        return Path(__file__).parent / "files" / f"version_{version}" / f"{name}.npz"
+    fitted(name)[0].save(folder / f"{name}.npz")
+    return folder / f"{name}.npz"
 
 
 def answers(model, X):

@@ -179,9 +179,27 @@ def test_a_few_more_noisy_rows_do_not_undo_what_was_learned(random, monkeypatch)
     X, tests = random.standard_normal((2, 2400, 8))
     y, model = X[:, 0] + 3 * random.standard_normal(2400), dbl.KNRRegressor(random_state=0)
     found = dbl.dask.fit(model, X, y, sample_size=2000).predict(tests)
-    monkeypatch.setattr(dbl.dask._fit._Fit, "_elect", lambda *_: None)
+    monkeypatch.setattr(dbl.models._split.RowSplit, "samples_everything", True)
     sample = dbl.dask.fit(model, X, y, sample_size=2000).predict(tests)
     assert np.mean((found - tests[:, 0]) ** 2) < 1.05 * np.mean((sample - tests[:, 0]) ** 2)
+
+
+def test_partitions_with_other_column_names_are_refused():
+    X, y = blobs(400)
+    frames = (
+        pd.DataFrame(X[:200], columns=list("abcd")),
+        pd.DataFrame(X[200:], columns=list("bacd")),
+    )
+    inputs = dd.from_delayed(list(map(dask.delayed, frames)), frames[0][:0], verify_meta=False)
+    with pytest.raises(ValueError, match="same columns"):
+        dbl.dask.fit(dbl.KNRClassifier(parliament="random"), inputs, y)
+
+
+def test_a_large_chunk_gives_what_small_ones_do(monkeypatch):
+    (X, y), model = blobs(1000), dbl.KNRClassifier(20, 1, parliament="random", random_state=0)
+    expected = clone(model).fit(X, y)
+    monkeypatch.setattr(dbl.dask._rows, "BATCH_ROWS", 97)
+    assert_same_certificates(dbl.dask.fit(model, X, y, sample_size=100), expected)
 
 
 def test_bad_chunks_are_named_and_leave_the_model(random):
@@ -207,7 +225,7 @@ def test_bad_chunks_are_named_and_leave_the_model(random):
 )
 def test_a_memory_map_is_not_copied_whole(fit, dtype, tmp_path, monkeypatch):
     monkeypatch.setattr(dbl.dask._chunks, "CHUNK_VALUES", 1)
-    monkeypatch.setattr(dbl.dask._roles, "SAMPLE_VALUES", 1)
+    monkeypatch.setattr(dbl.dask._rows, "SAMPLE_VALUES", 1)
     X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", dtype, (200_000, 400))
     X[:, 0] = np.arange(len(X)) % 100
     tracemalloc.start()

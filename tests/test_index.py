@@ -8,7 +8,7 @@ from samples import words
 from scipy import sparse
 
 import dbl
-from dbl._planning import TreePlan
+from dbl._search import Search
 from dbl.metrics import Custom, Mahalanobis, ShortestPath
 
 
@@ -105,10 +105,14 @@ def test_an_unknown_instruction_set(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_auto_stays_exact_while_it_tries_trees(kind, random, monkeypatch):
-    monkeypatch.setattr(TreePlan, "_is_promising", lambda *arguments: True)
+def test_auto_stays_exact_while_it_tries_trees(kind, random):
     points, metric = KINDS[kind](random)
     rows = random.integers(100, size=1500)
     queries = [points[i] for i in rows] if kind == "strings" else points[rows]
     index = dbl.Index(points, metric, n_jobs=1)
-    assert_same(index.query(queries, 3), dbl.Index(points, metric, "brute").query(queries, 3))
+    expected = dbl.Index(points, metric, "brute").query(queries, 3)
+    assert_same(index.query(queries, 3), expected)
+    # The clock decides whether auto keeps its tree, so that is also searched directly.
+    search = index._search
+    tree = Search(search.metric, search.points, np.arange(len(search)), "tree", 1)
+    assert_same(tree.nearest(search.read(queries, "queries"), 3, 1), expected)

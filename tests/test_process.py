@@ -1,8 +1,9 @@
-"""Memory, threads, fork and Ctrl-C. Each script runs in a process of its own."""
+"""Memory, threads, fork, exit and Ctrl-C. Each script runs in a process of its own."""
 
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -112,6 +113,150 @@ def test_a_forked_child_can_fit_and_predict():
         print(os.wait()[1])
     """
     assert run(script) == "0"
+
+
+def test_a_fork_leaves_the_child_neither_the_blas_lock_nor_its_limit():
+    script = """
+        import threading, time
+        from threadpoolctl import threadpool_info, threadpool_limits
+        from dbl._blas import one_thread
+        threadpool_limits(2)
+        X, limits, is_limited = random.random((300, 4)), threadpool_info(), threading.Event()
+        def hold_the_limit():
+            with one_thread():
+                is_limited.set()
+                time.sleep(0.3)
+        threading.Thread(target=hold_the_limit).start()
+        is_limited.wait()
+        if os.fork() == 0:
+            signal.alarm(20)
+            dbl.KNRClassifier(rank=2).fit(X, X.argmax(axis=1))
+            os._exit(int(threadpool_info() != limits))
+        print(os.wait()[1])
+    """
+    assert run(script) == "0"
+
+
+@pytest.mark.parametrize(
+    "settings", ["rank=2", "trace_norm=4.0", "parliament='kmeans', metric=dbl.metrics.whitened()"]
+)
+def test_a_fork_amid_another_threads_fit_changes_nothing(settings):
+    script = f"""
+        import threading, time
+        from threadpoolctl import threadpool_info, threadpool_limits
+        threadpool_limits(2)
+        X = random.random((300, 100))
+        def answer():
+            model = dbl.KNRClassifier(30, 3, **dict(dict(parliament="random"), {settings}))
+            model.set_params(random_state=0).fit(X, X[:, :8].argmax(axis=1))
+            return model.predict_proba(X).tolist()
+        def keep_fitting():
+            while True:
+                answer()
+        expected = answer(), threadpool_info()
+        threading.Thread(target=keep_fitting, daemon=True).start()
+        for _ in range(15):
+            time.sleep(0.01 * random.random())
+            if os.fork() == 0:
+                signal.alarm(60)
+                os._exit(int((answer(), threadpool_info()) != expected))
+            assert os.wait()[1] == 0
+        print("same")
+    """
+    assert run(script) == "same"
+
+
+def test_a_fork_amid_another_threads_search_leaves_no_lock_taken():
+    script = """
+        import threading
+        X, searching = random.random((40, 1)), threading.Event()
+        def distance(a, b):
+            if threading.current_thread().daemon:
+                searching.set()
+                threading.Event().wait()
+            return abs(a[0] - b[0])
+        def fit():
+            return dbl.KNRRegressor(4, 1, metric=distance, parliament="random").fit(X, X[:, 0])
+        threading.Thread(target=fit, daemon=True).start()
+        searching.wait()
+        if os.fork() == 0:
+            signal.alarm(20)
+            fit()
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    assert run(script) == "0"
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "model.predict(X)",
+        "model.fit(X, y)",
+        "dbl.Index(X, dbl.metrics.Minkowski(0.1)).query(np.tile(X, (100, 1)))",
+        "dbl.Index(X, lambda a, b: abs(a - b).sum()).query(X)",
+        "dbl.Index(X, lambda a, b: model.predict_proba([a]).max()).query(X)",
+        "dbl.Winnow().fit(X, y)",
+        "np.unique(np.tile(y, 500))",  # Fits call it, and it takes the GIL in a destructor.
+    ],
+)
+def test_python_exits_cleanly_while_a_daemon_thread_works(work):
+    script = f"""
+        import sys, threading, time
+        X = random.random((2000, 8))
+        y = X.argmax(axis=1)
+        model = dbl.KNRClassifier(50, 3, n_jobs=2).fit(X, y)
+        def keep_working():
+            while True:
+                {work}
+        thread = threading.Thread(target=keep_working, daemon=True)
+        thread.start()
+        time.sleep(0.2)
+        print(thread.is_alive(), flush=True)
+
+        class SlowOutput:
+            "Python flushes it while it exits, so the thread has time to ask for the GIL."
+            def flush(self, sleep=time.sleep):
+                sleep(0.15)
+        sys.stdout = SlowOutput()
+    """
+    assert run(script) == "True"
+
+
+def test_a_python_metric_runs_on_the_calling_thread(random):
+    threads = set()
+
+    def distance(a, b):
+        threads.add(threading.get_ident())
+        return abs(a[0] - b[0])
+
+    dbl.Index(random.random((50, 1)), distance, n_jobs=2).query(random.random((500, 1)))
+    assert threads == {threading.get_ident()}
+
+
+@linux_only
+def test_n_jobs_follows_the_affinity_as_it_changes():
+    script = """
+        from dbl._inputs.settings import read_threads
+        read_threads(-1)
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        points, before = random.random((3000, 4)), len(os.listdir("/proc/self/task"))
+        for n_jobs in [-1, -2, 8]:
+            dbl.Index(points, n_jobs=n_jobs).query(points)
+        print(len(os.listdir("/proc/self/task")) - before)
+    """
+    assert run(script) == "0"
+
+
+def test_n_jobs_counts_back_from_the_processors_that_joblib_allows():
+    """joblib is what reads a container's quota."""
+    script = """
+        import joblib
+        from dbl._inputs.settings import read_threads
+        joblib.cpu_count = lambda: 6
+        print(*map(read_threads, [-1, -2, -9, 4, 9]))
+    """
+    assert run(script) == "6 5 1 4 6"
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])

@@ -16,6 +16,8 @@ K = 10
 
 @dataclass
 class Case:
+    """Points and queries under one metric, and how scikit-learn is told that metric."""
+
     points: Any
     queries: Any
     metric: Any
@@ -70,6 +72,8 @@ def search_with_peer(case: Case) -> None:
 
 
 class Search:
+    """The time and the memory of a build and a batch of queries."""
+
     param_names = ["metric", "library"]
     params = [
         [

@@ -1,7 +1,6 @@
 #include <pybind11/native_enum.h>
 
 #include <optional>
-#include <vector>
 
 #include "dbl/learn/trainer.hpp"
 #include "members.hpp"
@@ -15,13 +14,9 @@ using FeatureArrays =
 /// Features, the map, the positions, the stretch and the spacings.
 using SpaceArrays = std::tuple<FeatureArrays, py::object, py::object, py::object, py::object>;
 
-AnyRows any_rows(const py::object& rows, std::size_t columns) {
-  return ReadRows{columns}(rows, [](const auto& own) { return AnyRows(own); });
-}
-
 Features features_view(const FeatureArrays& arrays) {
   const auto& [rows, positions, columns, centres, scales] = arrays;
-  const Features features{any_rows(rows, columns), vector_view(positions), columns,
+  const Features features{rows_view(rows, columns), vector_view(positions), columns,
                           vector_view(centres), vector_view(scales)};
   require(features.is_sparse() ? std::holds_alternative<SparseRows>(features.rows)
                                : extent(centres, 0) == columns && extent(scales, 0) == columns,
@@ -52,10 +47,12 @@ Csr scale_sparse(const py::object& rows, const Array<std::int64_t>& positions, s
                  const Array<std::int64_t>& columns, const Array<double>& centres,
                  const Array<double>& scales) {
   const SparseScaling scaling{vector_view(columns), vector_view(centres), vector_view(scales)};
-  const AnyRows own = any_rows(rows, width);
+  const AnyRows source = rows_view(rows, width);
   const Span<const std::int64_t> chosen = vector_view(positions);
-  return copied(released(
-      1, [&](const Execution& execution) { return scaling.apply(own, chosen, execution); }));
+  SparseMatrix scaled;
+  released(1,
+           [&](const Execution& execution) { scaling.apply(source, chosen, scaled, execution); });
+  return copied(scaled);
 }
 
 Array<float> embed_examples(const FeatureArrays& arrays, const Array<std::int64_t>& examples,
@@ -68,12 +65,9 @@ Array<float> embed_examples(const FeatureArrays& arrays, const Array<std::int64_
           "the map does not fit the features");
   const Span<const std::int64_t> chosen = vector_view(examples);
   const float* const factors = map ? map->data() : nullptr;
-  Array<float> result({chosen.size(), rank});
-  float* const out = result.mutable_data();
-  released(threads, [&](const Execution& execution) {
+  return filled<float>({chosen.size(), rank}, threads, [&](float* out, const Execution& execution) {
     embed(features, chosen, factors, rank, out, execution);
   });
-  return result;
 }
 
 /// A trainer, with the arrays that it views.
@@ -91,19 +85,19 @@ class BoundTrainer {
                  parameters_view(sharpness), truth_view(objective, truth, outputs),
                  space_ ? std::optional(space_view(*space_)) : std::nullopt, k, batch_size) {}
 
-  void train(const Array<std::int64_t>& examples, const Members& members, const Pace& pace,
+  void train(const Array<std::int64_t>& examples, const Members& members, const StepRates& rates,
              float start, float end, std::size_t threads) {
     const Membership neighbours = neighbours_of(examples, members);
     const Span<const std::int64_t> chosen = vector_view(examples);
     released(threads, [&](const Execution& execution) {
-      trainer_.train(chosen, neighbours, pace, start, end, execution);
+      trainer_.train(chosen, neighbours, rates, start, end, execution);
     });
   }
 
   py::list gradients(const Array<std::int64_t>& examples, const Members& members,
-                     const Pace& pace) {
+                     const StepRates& rates) {
     require(extent(examples, 0) <= batch_size_, "the examples exceed one batch");
-    trainer_.differentiate(vector_view(examples), neighbours_of(examples, members), pace);
+    trainer_.differentiate(vector_view(examples), neighbours_of(examples, members), rates);
     py::list result;
     for (const detail::Table* table : trainer_.tables()) {
       const Parameters& shape = table->parameters();
@@ -133,7 +127,7 @@ class BoundTrainer {
   static Truth truth_view(Objective objective, const py::object& truth, std::size_t outputs) {
     if (objective != Objective::cross_entropy)
       return {objective, outputs, {}, exactly<float>(truth).data()};
-    return {objective, outputs, std::get<SparseRows>(any_rows(truth, outputs)), nullptr};
+    return {objective, outputs, std::get<SparseRows>(rows_view(truth, outputs)), nullptr};
   }
 
   Membership neighbours_of(const Array<std::int64_t>& examples, const Members& members) const {
@@ -158,19 +152,19 @@ void bind_learn(py::module_& module) {
       .value("squared", Objective::squared)
       .value("absolute", Objective::absolute)
       .finalize();
-  py::class_<Pace>(module, "Pace")
+  py::class_<StepRates>(module, "StepRates")
       .def(py::init())
-      .def_readwrite("label_rate", &Pace::label_rate)
-      .def_readwrite("sharpness_rate", &Pace::sharpness_rate)
-      .def_readwrite("position_rate", &Pace::position_rate)
-      .def_readwrite("stretch_rate", &Pace::stretch_rate)
-      .def_readwrite("map_rate", &Pace::map_rate)
-      .def_readwrite("map_decay", &Pace::map_decay)
-      .def_readwrite("map_shrinkage", &Pace::map_shrinkage)
-      .def_readwrite("dropout", &Pace::dropout)
-      .def_readwrite("smoothing", &Pace::smoothing)
-      .def_readwrite("least_mean_square", &Pace::least_mean_square)
-      .def_readwrite("seed", &Pace::seed);
+      .def_readwrite("label_rate", &StepRates::label_rate)
+      .def_readwrite("sharpness_rate", &StepRates::sharpness_rate)
+      .def_readwrite("position_rate", &StepRates::position_rate)
+      .def_readwrite("stretch_rate", &StepRates::stretch_rate)
+      .def_readwrite("map_rate", &StepRates::map_rate)
+      .def_readwrite("map_decay", &StepRates::map_decay)
+      .def_readwrite("map_shrinkage", &StepRates::map_shrinkage)
+      .def_readwrite("dropout", &StepRates::dropout)
+      .def_readwrite("smoothing", &StepRates::smoothing)
+      .def_readwrite("least_mean_square", &StepRates::least_mean_square)
+      .def_readwrite("seed", &StepRates::seed);
   py::class_<BoundTrainer>(module, "Trainer")
       .def(py::init<py::object, py::object, py::object, Objective, py::object, std::size_t,
                     std::optional<SpaceArrays>, std::size_t, std::size_t>())

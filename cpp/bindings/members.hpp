@@ -1,6 +1,7 @@
 // What the bindings of the model and of its training share.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "common.hpp"
@@ -21,9 +22,12 @@ inline Membership membership_view(const Members& members) {
           distances.columns, std::get<2>(members), std::get<3>(members)};
 }
 
+/// NumPy's own copy would release the GIL, and take it back without the guard of gil.hpp.
 template <class T>
 Array<T> copied(const std::vector<T>& values) {
-  return Array<T>(static_cast<py::ssize_t>(values.size()), values.data());
+  Array<T> result(static_cast<py::ssize_t>(values.size()));
+  std::copy(values.begin(), values.end(), result.mutable_data());
+  return result;
 }
 
 inline Csr copied(const SparseMatrix& matrix) {

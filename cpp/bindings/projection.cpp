@@ -11,24 +11,24 @@ namespace {
 template <class T, class Rows>
 py::array projected(const RandomProjection& projection, const Rows& rows, std::size_t components,
                     std::size_t threads) {
-  Array<T> result({rows.size(), components});
-  T* const out = result.mutable_data();
-  released(threads, [&](const Execution& execution) { projection.apply(rows, out, execution); });
-  return result;
+  return filled<T>({rows.size(), components}, threads, [&](T* out, const Execution& execution) {
+    projection.apply(rows, out, execution);
+  });
 }
 
 /// Dense rows keep their precision. For sparse rows `single` asks for float32.
 py::array project(const py::object& rows, std::size_t columns, std::size_t components,
                   ProjectionKind kind, std::uint64_t seed, bool single, std::size_t threads) {
   const RandomProjection projection(kind, seed, columns, components);
-  return ReadRows{columns}(rows, [&](const auto& view) {
+  const auto apply = [&](const auto& view) {
     if constexpr (std::is_same_v<decltype(view), const SparseRows&>) {
       return single ? projected<float>(projection, view, components, threads)
                     : projected<double>(projection, view, components, threads);
     } else {
       return projected<std::decay_t<decltype(*view.values)>>(projection, view, components, threads);
     }
-  });
+  };
+  return std::visit(apply, rows_view(rows, columns));
 }
 
 }  // namespace

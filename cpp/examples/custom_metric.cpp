@@ -4,10 +4,12 @@
 #include <iostream>
 #include <vector>
 
+/// The number of bits in which two hashes differ.
 struct Hamming {
   static bool has_triangle_inequality() { return true; }
   static double rounding() { return 0; }  // distances are exact
 
+  /// One hash, whose distances to others are asked for.
   class Query {
    public:
     explicit Query(const Hamming& /*metric*/) {}

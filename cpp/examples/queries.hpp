@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+/// Queries, with the memory that they borrow.
 class Queries {
  public:
   explicit Queries(const nlohmann::json& list) {

@@ -50,15 +50,48 @@ struct Matrix {
   std::size_t columns;
 };
 
-/// distance(i, j) is the oracle's distance from query i to point j.
+/// For each query, the distance and index of every point, in ascending order.
+using Rankings = std::vector<std::vector<std::pair<double, std::int64_t>>>;
+
+inline bool are_equal(const NeighborLists& a, const NeighborLists& b) {
+  return a.offsets == b.offsets && a.indices == b.indices && a.distances == b.distances;
+}
+
+inline NeighborLists naive_within(const Rankings& sorted, double radius) {
+  NeighborLists lists;
+  for (const auto& ranking : sorted) {
+    for (const auto& [distance, id] : ranking) {
+      if (distance > radius) break;
+      lists.indices.push_back(id);
+      lists.distances.push_back(distance);
+    }
+    lists.offsets.push_back(static_cast<std::int64_t>(lists.indices.size()));
+  }
+  return lists;
+}
+
+/// Besides zero and infinity, one radius is exactly a distance and another just misses one.
+template <class Searcher, class Queries>
+void check_within(const Index<Searcher>& index, const Queries& queries, const Rankings& sorted) {
+  const double met = sorted.front()[index.size() / 20].first;
+  const double missed = sorted.back()[index.size() / 4].first;
+  std::size_t threads = 0;
+  for (const double radius : {0.0, met, std::nextafter(missed, 0.0), infinity}) {
+    const NeighborLists found = index.search_within(queries, radius, {1 + threads++ % 3, {}});
+    CHECK_MESSAGE(are_equal(found, naive_within(sorted, radius)), "radius = ", radius);
+  }
+}
+
+/// Checks both kinds of search. distance(i, j) is the oracle's distance from query i to point j.
 template <class Searcher, class Queries, class Distance>
 void check_exact(const Index<Searcher>& index, const Queries& queries, const Distance& distance,
                  const std::vector<std::size_t>& ks = {1, 7, 40, 200}) {
-  std::vector<std::vector<std::pair<double, std::int64_t>>> sorted(queries.size());
+  Rankings sorted(queries.size());
   for (std::size_t i = 0; i < queries.size(); ++i) {
     for (std::size_t j = 0; j < index.size(); ++j) sorted[i].emplace_back(distance(i, j), j);
     std::sort(sorted[i].begin(), sorted[i].end());
   }
+  if constexpr (can_search_within<Searcher>) check_within(index, queries, sorted);
   for (const std::size_t wanted : ks) {
     const std::size_t k = std::min(wanted, index.size());
     std::vector<double> distances(queries.size() * k);

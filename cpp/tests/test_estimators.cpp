@@ -92,16 +92,16 @@ TEST_CASE("threads share an index, each with a cursor that agrees with a batch")
   std::vector<dbl::Neighborhoods> found(3, dbl::Neighborhoods(1000, {}));
   std::vector<std::thread> threads;
   threads.reserve(found.size());
-  for (dbl::Neighborhoods& own : found) {
+  for (dbl::Neighborhoods& near : found) {
     threads.emplace_back([&] {
       decltype(index)::Cursor cursor(index, 5);
       for (std::size_t row = 0; row < 1000; ++row)
-        cursor.search(points, row, &own.distances[5 * row], &own.representatives[5 * row]);
+        cursor.search(points, row, &near.distances[5 * row], &near.representatives[5 * row]);
     });
   }
   for (std::thread& thread : threads) thread.join();
-  for (const dbl::Neighborhoods& own : found)
-    CHECK(own.representatives == expected.representatives);
+  for (const dbl::Neighborhoods& near : found)
+    CHECK(near.representatives == expected.representatives);
 }
 
 TEST_CASE("factors lower the log loss, and predict as their product does") {

@@ -73,6 +73,17 @@ TEST_CASE("graph searchers match a naive sort") {
   }
 }
 
+TEST_CASE("a walk stops at the radius, and the table declines one") {
+  static_assert(!can_search_within<GraphTable>);
+  Random random;
+  const SparseMatrix graph = random_graph(random, 500, 1000, 1, false);
+  std::vector<NodeId> nodes(500);
+  std::iota(nodes.begin(), nodes.end(), 0);
+  const Index<GraphScan> index(ShortestPath(graph.view()), Nodes(nodes));
+  const NeighborLists close = index.search_within(nodes, 1);
+  CHECK(close.evaluations == close.indices.size());
+}
+
 // Point 1 leads point 0 by one bit at node 2. One edge later they tie, and point 0 must win.
 TEST_CASE("the table keeps a label that rounding can bring level") {
   SparseMatrix backward;

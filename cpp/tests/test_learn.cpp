@@ -44,9 +44,9 @@ struct Problem {
                     {sharpness.data(), 1, width}, {Objective::cross_entropy, 2, classes.view()},
                     space, size, 256, level);
     const Membership neighbours{distances.data(), nearest.data(), rows, size};
-    const Pace pace{1, 0.05F, 0.2F, 0, 0.05F, 0.001F, 0.001F, 0.2F, 0.01F};
+    const StepRates rates{1, 0.05F, 0.2F, 0, 0.05F, 0.001F, 0.001F, 0.2F, 0.01F};
     for (int epoch = 0; epoch < 20; ++epoch)
-      trainer.train(examples, neighbours, pace, 1, 1, {threads, {}});
+      trainer.train(examples, neighbours, rates, 1, 1, {threads, {}});
 
     std::vector<float> images(rows * width);
     embed(features, examples, map.data(), width, images.data(), {threads, {}}, level);
@@ -102,7 +102,8 @@ TEST_CASE("a sparse scaling keeps, centres and renumbers columns, from either ki
   const std::vector<std::int64_t> positions{1, 0};
   for (const AnyRows& own :
        {AnyRows(DenseRows<double>{dense.data(), 2, 4}), AnyRows(sparse.view())}) {
-    const SparseMatrix scaled = SparseScaling{kept, centres, scales}.apply(own, positions);
+    SparseMatrix scaled;
+    SparseScaling{kept, centres, scales}.apply(own, positions, scaled);
     CHECK(scaled.columns == std::vector<std::int64_t>{2, 0, 1, 2});
     CHECK(scaled.values == std::vector<double>{1e9, -3, 10, 7});
   }

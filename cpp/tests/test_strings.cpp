@@ -107,5 +107,15 @@ TEST_CASE("string searchers match a naive sort") {
   }
 }
 
+TEST_CASE("a search by radius skips the strings whose length is too different") {
+  Random random;
+  StringSet points;
+  for (std::size_t i = 0; i < 2000; ++i) points.add(drawn(random, 10 + i / 40, 4));
+  const Index<StringScan> index(Levenshtein(), points.view());
+  const NeighborLists close = index.search_within(std::vector<Text>{points.view()[0]}, 1.5);
+  CHECK(close.indices.at(0) == 0);
+  CHECK(close.evaluations < 500);
+}
+
 }  // namespace
 }  // namespace dbl::tests

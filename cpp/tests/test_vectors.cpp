@@ -144,6 +144,8 @@ TEST_CASE("outliers and distant clusters move the scan to a stage that still fil
     using Dense = Index<DenseScan<float>>;
     CHECK(Dense(Minkowski(2, 9), points.view())
               .search(queries, 10, distances.data(), indices.data()) < 1000);
+    const NeighborLists close = Dense(Minkowski(2, 9), points.view()).search_within(queries, 0.5);
+    CHECK(close.evaluations < 2 * close.indices.size());
     check_exact(Dense(Minkowski(2, 9), points.view()), queries, [&](std::size_t i, std::size_t j) {
       return naive_minkowski(queries[i], points.view()[j], 2);
     });
@@ -162,7 +164,11 @@ TEST_CASE_TEMPLATE("sorting the queries changes no answer", Tree, KdTree<double>
     index.search(queries.view(), 2, found.first.data(), found.second.data());
     return found;
   };
-  CHECK((answers(tree) == answers(Index<DenseScan<double>>(Minkowski(2, 3), points.view()))));
+  const Index<DenseScan<double>> scan(Minkowski(2, 3), points.view());
+  CHECK((answers(tree) == answers(scan)));
+  const NeighborLists close = tree.search_within(queries.view(), 5);
+  CHECK(are_equal(close, scan.search_within(queries.view(), 5)));
+  CHECK(close.evaluations < 500 * queries.view().size());
 }
 
 TEST_CASE("the filters leave few points to measure") {
@@ -177,6 +183,23 @@ TEST_CASE("the filters leave few points to measure") {
   const SparseMatrix rows = points.sparse();
   const Index<SparseScan> sparse(SparseMinkowski(2, 16), rows.view());
   CHECK(sparse.search(queries.view(), 10, distances.data(), indices.data()) < 1000);
+  for (const NeighborLists& close :
+       {dense.search_within(queries.view(), 1), sparse.search_within(queries.view(), 1)})
+    CHECK(close.evaluations < 2 * close.indices.size());
+}
+
+TEST_CASE("a search by radius does not move later searches to a slower stage") {
+  Random random;
+  const Matrix<float> points(3000, 9, [&] { return random.unit(); });
+  // From so far, no stage can tell that every point is just beyond the radius.
+  const Matrix<float> distant(1, 9, [] { return 1e6; });
+  const Index<DenseScan<float>> index(Minkowski(2, 9), points.view());
+  const auto count_evaluations = [&] {
+    return index.search_within(points.view(), 0.5).evaluations;
+  };
+  const std::size_t before = count_evaluations();
+  CHECK(index.search_within(distant.view(), 3e6 - 4).indices.empty());
+  CHECK(count_evaluations() == before);
 }
 
 TEST_CASE("whitened search equals the direct Mahalanobis distance") {
@@ -192,8 +215,9 @@ TEST_CASE("whitened search equals the direct Mahalanobis distance") {
       return query.distance(points.view()[j], infinity);
     };
     using Rows = DenseRows<double>;
-    check_exact(Index<Whitened<DenseScan<double>, Rows>>(metric, points.view()), queries.view(),
-                direct);
+    const Index<Whitened<DenseScan<double>, Rows>> scan(metric, points.view());
+    check_exact(scan, queries.view(), direct);
+    CHECK(scan.search_within(queries.view(), 0).evaluations < 300);
     check_exact(Index<Whitened<CoverTree<Minkowski, Rows>, Rows>>(metric, points.view()),
                 queries.view(), direct);
   }

@@ -1,5 +1,6 @@
 """The container: an uncompressed .npz, of which one array holds the bytes of a JSON header."""
 
+import contextlib
 import io
 import json
 import math
@@ -11,11 +12,51 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+PathOrFile = str | os.PathLike[str] | BinaryIO
+
 HEADER = "header"
 
 
-def write_archive(path: str | os.PathLike[str], header: Any, arrays: dict[str, Any]) -> None:
+def open_archive(source: PathOrFile) -> BinaryIO:
+    """Return a file that can seek, and starts where the archive does. The caller closes it."""
+    if isinstance(source, str | bytes | os.PathLike):
+        return open(source, "rb")
+    _require_binary_file(source, "read")
+    content = source.read()
+    if not content:
+        raise ValueError("the file has nothing left to read; if you just wrote it, call seek(0)")
+    return io.BytesIO(content)
+
+
+def write_archive(target: PathOrFile, header: Any, arrays: dict[str, Any]) -> None:
     text = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
+    if isinstance(target, str | os.PathLike):
+        _replace_file(target, {HEADER: text, **arrays})
+    else:
+        _write_stream(target, {HEADER: text, **arrays})
+
+
+def _require_binary_file(file: Any, method: str) -> None:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise TypeError(f"a path or a file that is open in binary mode is needed, got {file!r}")
+
+
+def _write_stream(stream: BinaryIO, arrays: dict[str, Any]) -> None:
+    """Build the archive in memory, since zipfile seeks backwards, which many streams cannot."""
+    _require_binary_file(stream, "write")
+    content = io.BytesIO()
+    _write_members(content, arrays)
+    content.seek(0)
+    while block := content.read(2**20):
+        # An unbuffered stream may take only a part. One that gives no count has taken it all.
+        written = stream.write(block)
+        if written is not None:
+            content.seek(written - len(block), os.SEEK_CUR)
+        elif isinstance(stream, io.RawIOBase):
+            raise BlockingIOError("the stream is full and does not block, so the model is cut off")
+
+
+def _replace_file(path: str | os.PathLike[str], arrays: dict[str, Any]) -> None:
     target = Path(path).resolve()  # so that a link stays a link
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is not a regular file")
@@ -24,14 +65,23 @@ def write_archive(path: str | os.PathLike[str], header: Any, arrays: dict[str, A
     temporary = target.with_name(f".dbl-{secrets.token_hex(8)}")
     try:
         with temporary.open("xb") as file:
-            if target.exists():  # a private file stays private
-                os.fchmod(file.fileno(), target.stat().st_mode & 0o777)
-            _write_members(file, {HEADER: text, **arrays})
+            if target.exists():
+                _copy_access(target.stat(), file.fileno())
+            _write_members(file, arrays)
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _copy_access(old: os.stat_result, descriptor: int) -> None:
+    """Give a new file the old one's mode, group and owner, so that the same people can read it."""
+    os.fchmod(descriptor, old.st_mode & 0o777)
+    # Only root may give a file away, but any user may choose one of their own groups.
+    for owner, group in [(-1, old.st_gid), (old.st_uid, -1)]:
+        with contextlib.suppress(OSError):
+            os.fchown(descriptor, owner, group)
 
 
 def _write_members(file: BinaryIO, arrays: dict[str, Any]) -> None:
@@ -44,15 +94,20 @@ def _write_members(file: BinaryIO, arrays: dict[str, Any]) -> None:
 
 def read_archive(file: BinaryIO) -> tuple[Any, dict[str, Any]]:
     """NumPy's own reader allocates whatever an array's header claims."""
+    size = file.seek(0, os.SEEK_END)
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()
-        if any(own.compress_type != zipfile.ZIP_STORED for own in members):
+        # Of two models in one stream, zipfile would silently take the second.
+        if members and min(member.header_offset for member in members) != 0:
+            raise ValueError("other data comes before its arrays")
+        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
             raise ValueError("it is compressed")
-        claimed = sum(max(own.file_size, own.compress_size) for own in members)
-        if claimed > os.fstat(file.fileno()).st_size:
+        claimed = sum(max(member.file_size, member.compress_size) for member in members)
+        if claimed > size:
             raise ValueError("its arrays claim to be larger than the file")
         arrays = {
-            own.filename.removesuffix(".npy"): _read_array(archive.read(own)) for own in members
+            member.filename.removesuffix(".npy"): _read_array(archive.read(member))
+            for member in members
         }
     if HEADER not in arrays:
         raise ValueError("it has no header")

@@ -15,6 +15,8 @@ MOST_ROWS = 2**40
 
 @dataclass
 class Arrays:
+    """The arrays of one file, which its header refers to by name."""
+
     by_name: dict[str, Any] = field(default_factory=dict)
     _names: dict[int, tuple[str, Any]] = field(default_factory=dict)
 
@@ -27,6 +29,8 @@ class Arrays:
 
 
 class Codec(NamedTuple):
+    """How one kind of value becomes JSON and arrays, and how it comes back."""
+
     write: Callable[[Any, Arrays, str], Any]
     """The string is the value's path, which names its arrays."""
     read: Callable[[Any, Arrays], Any]
@@ -91,11 +95,11 @@ def sequence(codec: Codec) -> Codec:
 
     def read(node: Any, arrays: Arrays) -> tuple[Any, ...]:
         require(type(node) is list, "a list is expected")
-        return tuple(codec.read(own, arrays) for own in node)
+        return tuple(codec.read(item, arrays) for item in node)
 
     return Codec(
         lambda values, arrays, name: [
-            codec.write(own, arrays, f"{name}.{i}") for i, own in enumerate(values)
+            codec.write(item, arrays, f"{name}.{i}") for i, item in enumerate(values)
         ],
         read,
     )
@@ -176,20 +180,10 @@ def floats(
     return array(["f8"], ndim, least, most)
 
 
-def are_offsets(offsets: Any, size: int) -> bool:
-    return (
-        len(offsets) > 0
-        and offsets[0] == 0
-        and offsets[-1] == size
-        and bool((np.diff(offsets) >= 0).all())
-    )
-
-
 def make_csr(offsets: Any, columns: Any, values: Any, width: int) -> Any:
-    require(
-        are_offsets(offsets, len(values)) and len(columns) == len(values),
-        "the offsets do not fit the entries",
-    )
+    spans_entries = len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == len(values)
+    fits = spans_entries and (np.diff(offsets) >= 0).all() and len(columns) == len(values)
+    require(fits, "the offsets do not fit the entries")
     require((columns < width).all(), "a column is out of range")
     matrix = sparse.csr_array((values, columns, offsets), (len(offsets) - 1, width))
     require(matrix.has_canonical_format, "the columns of a row do not ascend")

@@ -2,13 +2,22 @@
 
 from typing import Any
 
+from narwhals.stable.v2 import dependencies as frames
 from sklearn.utils.validation import validate_data
 
+from dbl._inputs.arrow import is_arrow_table
 from dbl._types import Points
 
 
 def column_names(data: Any) -> list[Any] | None:
-    return list(data.columns) if hasattr(data, "columns") else None
+    """Return the names of a known kind of frame. In others, ``columns`` may be the data itself."""
+    if not hasattr(data, "columns"):
+        return None
+    if is_arrow_table(data):
+        return list(data.column_names)
+    # Wrapping the frame in Narwhals would refuse a repeated name, and warn about Dask.
+    is_frame = frames.is_into_dataframe(data) or frames.is_dask_dataframe(data)
+    return list(data.columns) if is_frame else None
 
 
 def require_same_columns(names: list[Any] | None, data: Any, name: str) -> None:
@@ -38,5 +47,8 @@ def require_recorded_columns(estimator: Any, X: Any, points: Points) -> None:
 
 
 def _table(X: Any, points: Points) -> Any:
-    """X carries the names, unless it is a column of vectors."""
-    return X if getattr(X, "shape", None) == points.shape else points
+    """Return what scikit-learn should read the columns from: X, unless its cells are vectors."""
+    if getattr(X, "shape", ())[1:] != points.shape[1:]:
+        return points
+    # scikit-learn finds the names of a table, but not those of a record batch.
+    return frames.get_pyarrow().table(X) if is_arrow_table(X) else X

@@ -19,6 +19,8 @@ from dbl._types import Floats, Integers
 
 @dataclass(frozen=True)
 class Labels:
+    """The classes of some rows. Unless they are soft, each row is a single 1."""
+
     classes: NDArray[Any]
     rows: Any
     """A CSR array with a column for each class."""
@@ -52,8 +54,6 @@ def joined_classes(known: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
 
 
 def read_labels(y: Any, rows: int) -> Labels:
-    if isinstance(y, Labels):
-        return y
     if y is None:
         raise ValueError("the classifier requires y to be passed, but the target y is None")
     values = y if sparse.issparse(y) else read_sequence(y, "y")
@@ -90,21 +90,6 @@ def heaviest_first(matrix: Any, count: int) -> tuple[Integers, Integers, Floats,
     places = np.arange(len(rows)) - np.searchsorted(rows, rows)
     kept = order[places < count]
     return matrix.row[kept], matrix.col[kept], matrix.data[kept], places[places < count]
-
-
-def weigh_classes(class_weight: Any, classes: NDArray[Any], labels: Any, weights: Floats) -> Floats:
-    """Return the weights of some rows of labels, times their classes' weights, and at most 1."""
-    if isinstance(class_weight, Mapping):
-        factors = read_class_weights(class_weight, classes)
-    elif isinstance(class_weight, str) and class_weight == "balanced":
-        factors = 1 / np.maximum(labels.T @ weights, 1e-200)
-    else:
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}")
-    own = labels @ factors
-    weighted: Floats = weights * (own / (own.max() or 1))
-    if not weighted.any():
-        raise ValueError("class_weight is zero for every class of the training rows")
-    return weighted / float(weighted.max())
 
 
 def read_class_weights(given: Mapping[Any, Any], classes: NDArray[Any]) -> Floats:

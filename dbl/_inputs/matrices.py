@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
+from dbl._inputs.arrow import arrow_as_numpy
 from dbl._inputs.columns import column_names
 from dbl._inputs.sequences import refuse_any, refuse_masked, refuse_oversize, shown
 from dbl._inputs.strings import holds_strings
@@ -24,12 +25,13 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
     # check_array takes longer than the search of one query.
     if type(data) is np.ndarray and data.ndim == 2 and data.shape[1] and data.dtype.kind in "biuf":
         return _read_dense(data, name, check_finite)
-    if holds_strings(data):
+    values = arrow_as_numpy(data)
+    if holds_strings(values):
         raise ValueError(f"{name} holds strings, not rows of numbers; use metric='levenshtein'")
     refuse_masked(data, name)
     try:
         rows = check_array(
-            _unnested(data),
+            _unnested(values),
             accept_sparse=True,
             ensure_all_finite=False,
             ensure_min_samples=0,
@@ -66,7 +68,17 @@ def _other_columns(data: Any) -> str:
 
 
 def read_dense_matrix(data: Any, name: str) -> NDArray[Any]:
-    rows = read_matrix(data, name)
+    return as_dense(read_matrix(data, name))
+
+
+def stacked(parts: list[Points]) -> Points:
+    """Return the points of all the parts, which are either all sparse or all arrays."""
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts, format="csr")
+    return np.concatenate(parts)
+
+
+def as_dense(rows: Points) -> NDArray[Any]:
     dense: NDArray[Any] = rows.toarray() if sparse.issparse(rows) else rows
     return dense
 
@@ -74,7 +86,7 @@ def read_dense_matrix(data: Any, name: str) -> NDArray[Any]:
 def _read_dense(rows: NDArray[Any], name: str, check_finite: bool) -> NDArray[Any]:
     if rows.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold numbers, not {rows.dtype}")
-    # Float32 only where it holds every value exactly.
+    # Float32 is used only where it holds every value exactly.
     dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
     check_finite &= rows.dtype.kind not in "biu"
     rows = np.require(rows, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
@@ -84,7 +96,7 @@ def _read_dense(rows: NDArray[Any], name: str, check_finite: bool) -> NDArray[An
 
 
 def all_finite(values: NDArray[Any]) -> bool:
-    """The extremes are NaN if any value is, and need no temporary array."""
+    """Test only the extremes, which are NaN if any value is and need no temporary array."""
     return values.size == 0 or (math.isfinite(values.min()) and math.isfinite(values.max()))
 
 
@@ -95,10 +107,10 @@ def _read_sparse(matrix: Any, name: str) -> Points:
         raise ValueError(f"{name} must hold real numbers, not {matrix.dtype}")
     try:
         # Conversions follow the indices, so those are checked first.
-        own = _with_checked_indices(matrix.copy())
-        if own.dtype.kind in "iu" and own.format in ("coo", "csr", "csc", "bsr"):
-            own.data = own.data.astype(np.float64)  # or repeated entries could wrap around
-        rows = _with_checked_indices(sparse.csr_array(own))
+        copied = _with_checked_indices(matrix.copy())
+        if copied.dtype.kind in "iu" and copied.format in ("coo", "csr", "csc", "bsr"):
+            copied.data = copied.data.astype(np.float64)  # or repeated entries could wrap around
+        rows = _with_checked_indices(sparse.csr_array(copied))
     except ValueError as error:
         raise ValueError(f"{name} is a malformed sparse matrix: {error}") from error
     rows.has_sorted_indices = rows.has_canonical_format = False  # SciPy's flags can be stale

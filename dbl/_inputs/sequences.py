@@ -9,17 +9,18 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dbl import _core
+from dbl._inputs.arrow import arrow_as_numpy
 from dbl._types import Floats, Integers
 
 
 def count_rows(data: Any) -> int:
-    """Return 0 for what has none."""
+    """Return the number of rows, or 0 if the data has no length."""
     shape = data.shape if hasattr(data, "shape") else (len(data) if isinstance(data, Sized) else 0,)
     return shape[0] if shape else 0
 
 
 def refuse_oversize(data: Any, name: str) -> None:
-    """Run before any conversion, which would take the time and the memory of the whole input."""
+    """Refuse too many rows. Call it before any conversion, which would copy the whole input."""
     if count_rows(data) > _core.max_points:
         raise ValueError(f"{name} has {count_rows(data):,} rows; the limit is {_core.max_points:,}")
 
@@ -39,6 +40,7 @@ def read_sequence(data: Any, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} must be a sequence or a dense array, got {type(data).__name__}")
     refuse_oversize(data, name)
     refuse_masked(data, name)
+    data = arrow_as_numpy(data)
     values = np.asarray(data) if hasattr(data, "__array__") else np.array(list(data), dtype=object)
     return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
 
@@ -103,7 +105,7 @@ def read_categories(values: NDArray[Any], name: str) -> NDArray[Any]:
 
 
 def _is_known(value: Any) -> bool:
-    """None, NaN, NaT and pandas.NA are not."""
+    """Tell whether a value is present, unlike None, NaN, NaT and pandas.NA."""
     return value is not None and isinstance(same := value == value, bool | np.bool_) and bool(same)
 
 

@@ -2,9 +2,13 @@
 
 import math
 import os
+import sys
 from collections.abc import Collection
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
+
+import joblib
 
 
 def is_integer(value: Any) -> bool:
@@ -61,5 +65,15 @@ def read_threads(n_jobs: Any) -> int:
         return 0
     if not is_integer(n_jobs) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}")
-    processors = os.cpu_count() or 1
+    processors = _count_processors(len(os.sched_getaffinity(0)) if sys.platform == "linux" else 0)
     return int(min(n_jobs, processors) if n_jobs > 0 else max(1, processors + 1 + n_jobs))
+
+
+@cache
+def _count_processors(affinity_size: int) -> int:
+    """Return how many processors the affinity and the container's quota allow.
+
+    joblib reads files for this, which takes as long as predicting a row. So the count is kept for
+    each size of the affinity, which a process may change as it runs.
+    """
+    return int(joblib.cpu_count())

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dbl import _core
+from dbl._inputs.arrow import arrow_as_numpy, is_arrow_column
 from dbl._inputs.sequences import read_column, require_instances
 from dbl._types import Integers
 
@@ -18,9 +19,10 @@ def holds_strings(data: Any) -> bool:
     if isinstance(data, list | tuple):
         is_column = len(data) > 0 and isinstance(data[0], list | tuple) and len(data[0]) == 1
         return _any_string(np.array(data, dtype=object).flat if is_column else data)
-    if sparse.issparse(data) or not hasattr(data, "shape") or data.shape[1:] not in [(), (1,)]:
+    is_column = data.shape[1:] in [(), (1,)] if hasattr(data, "shape") else is_arrow_column(data)
+    if sparse.issparse(data) or not is_column:
         return False
-    values = np.asarray(data)
+    values = np.asarray(arrow_as_numpy(data))
     return values.dtype.kind in "UST" or (values.dtype.kind == "O" and _any_string(values.flat))
 
 
@@ -33,10 +35,9 @@ def read_strings(data: Any, name: str) -> NDArray[np.object_]:
     kind = bytes if len(strings) and isinstance(strings[0], bytes) else str
     require_instances(strings, kind, name, "the points must be all str or all bytes")
     if max(map(len, strings), default=0) > _core.max_points:
-        place, longest = max(enumerate(map(len, strings)), key=lambda own: own[1])
-        raise ValueError(
-            f"{name}[{place}] has {longest:,} symbols; the limit is {_core.max_points:,}"
-        )
+        place = int(np.argmax([len(string) for string in strings]))
+        size = len(strings[place])
+        raise ValueError(f"{name}[{place}] has {size:,} symbols; the limit is {_core.max_points:,}")
     return strings
 
 

@@ -27,5 +27,5 @@ def read_targets(y: Any, rows: int) -> Floats:
 
 
 def lengths(rows: Floats) -> Any:
-    """Return the Euclidean length of each row. Squares could overflow."""
+    """Return the Euclidean length of each row, without squares, which could overflow."""
     return np.hypot.reduce(rows, axis=-1, initial=0)

@@ -1,12 +1,12 @@
 """Bounds on true risk. They are functions of counts and arrays, and import no estimator."""
 
 from dbl.bounds import published
-from dbl.bounds._certificate import Certificate, Certificates
+from dbl.bounds._certificate import Certificate, Certificates, ClassCertificates
+from dbl.bounds._constraints import MetricCover, factored_average, trace_norm_average
 from dbl.bounds._fresh import holdout
 from dbl.bounds._leave_one_out import leave_one_out_slack
 from dbl.bounds._margins import flip_chance, margin_bound, projection_bound, vc_bound
 from dbl.bounds._rademacher import empirical_cover, massart, massart_centred, rademacher_risk
-from dbl.bounds._shapes import MetricCover, factored_average, trace_norm_average
 from dbl.bounds._tails import clopper_pearson, hoeffding, kl_inverse, occam, pac_bayes, rows_needed
 from dbl.bounds._votes import (
     counting_average,
@@ -19,6 +19,7 @@ from dbl.bounds._votes import (
 __all__ = [
     "Certificate",
     "Certificates",
+    "ClassCertificates",
     "MetricCover",
     "clopper_pearson",
     "counting_average",

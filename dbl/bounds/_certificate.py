@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context, Decimal
 from typing import Any
@@ -17,7 +18,10 @@ _TARGET_SUBJECTS = {
     "absolute": "true absolute error (the distance from a prediction to its target)",
 }
 _NO_MATH = '<div class="tex2jax_ignore mathjax_ignore">'
-_COLUMNS = ("Method", "Bound", "Measured", "Counted", "Holds")
+_WAYS_OUT = (
+    "If they are copies, as from a join or from oversampling, drop them or pass their source as "
+    "groups. If new rows really repeat like that, pass allow_repeats=True."
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,10 @@ class Certificate:
         For a regressor's other losses: no target is farther from zero.
     label : object or None
         The class, if the bound is for the rows of one class.
+    n_repeats : int
+        The measured rows that repeat another row, if they raised the bound. Otherwise 0.
+    baseline : float or None
+        For a classifier: the error rate of always answering the commonest class.
     """
 
     bound: float
@@ -70,6 +78,8 @@ class Certificate:
     tolerance: float | None = None
     radius: float | None = None
     label: Any = None
+    n_repeats: int = 0
+    baseline: float | None = None
 
     def __str__(self) -> str:
         claim, evidence = self._sentences()
@@ -80,7 +90,7 @@ class Certificate:
 
     def _repr_html_(self) -> str:
         claim, evidence = map(_as_html, self._sentences())
-        assumptions = "".join(f"<li>{_as_html(own)}</li>" for own in self.assumptions)
+        assumptions = "".join(f"<li>{_as_html(text)}</li>" for text in self.assumptions)
         body = f"<p><strong>{claim}</strong></p><p>{evidence}</p><ul>{assumptions}</ul>"
         return f"{_NO_MATH}{body}</div>"
 
@@ -88,7 +98,7 @@ class Certificate:
         subject = self._subject()
         if self.unit == "groups":
             subject += ", averaged within a new group,"
-        # Decimal arithmetic, so that the printed claim is never stronger than the proven one.
+        # Decimal arithmetic keeps the printed claim from being stronger than the proven one.
         exact = Context(prec=400)
         confidence = exact.subtract(1, Decimal(repr(self.delta))).scaleb(2, exact)
         claim = (
@@ -104,7 +114,22 @@ class Certificate:
                 f"The bound does not count {self.n_uncounted:,} of them, which coincide with "
                 "points of the given parliament. "
             )
-        return claim, evidence + "This assumes that:"
+        if self.n_repeats:
+            evidence += (
+                f"{self.n_repeats:,} of the rows repeat another row, so the bound is the larger "
+                f"one from the new values alone. {_WAYS_OUT} "
+            )
+        return claim, evidence + self._baseline_sentence() + "This assumes that:"
+
+    def _baseline_sentence(self) -> str:
+        if self.baseline is None:
+            return ""
+        sentence = (
+            f"Always answering the commonest class errs on {100 * self.baseline:.3g}% of rows"
+        )
+        if self.loss == "zero_one" and self.bound >= self.baseline:
+            sentence += ", so this bound does not show that the model does any better"
+        return f"{sentence}. "
 
     def _subject(self) -> str:
         if self.tolerance is not None:
@@ -127,38 +152,80 @@ class Certificate:
         return f"{value.scaleb(2, Context(prec=4)):f}%" if is_chance else f"{value:f}"
 
 
-class Certificates(dict[str, Certificate]):
+class _CertificateTable(dict[Any, Certificate], ABC):
+    """A dictionary of certificates that prints as a table."""
+
+    _TITLE: str
+
+    @abstractmethod
+    def _holds(self, certificate: Certificate) -> str:
+        """Say with what confidence a row of the table holds."""
+
+    @abstractmethod
+    def _advice(self) -> str:
+        """Say how to read the rows together."""
+
+    def __str__(self) -> str:
+        rows = self._rows()
+        width = max(16, *(len(row[0]) + 2 for row in rows))
+        lines = [f"{row[0]:<{width}}" + "{:>12}{:>12}{:>12}  {}".format(*row[1:]) for row in rows]
+        return "\n".join([*lines, *textwrap.wrap(self._notes(), 80)])
+
+    def _repr_html_(self) -> str:
+        titles, *rows = self._rows()
+        header = "".join(f"<th>{title}</th>" for title in titles)
+        cells = ["".join(f"<td>{_as_html(cell)}</td>" for cell in row) for row in rows]
+        table = "".join(f"<tr>{row}</tr>" for row in [header, *cells])
+        return f"{_NO_MATH}<table>{table}</table><p>{_as_html(self._notes())}</p></div>"
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        rows = [
+            (
+                str(name),
+                certificate._shown_bound() + "*" * (certificate.n_repeats > 0),
+                certificate._shown_empirical() if certificate.n_samples else "-",
+                f"{certificate.n_samples:,}",
+                self._holds(certificate),
+            )
+            for name, certificate in self.items()
+        ]
+        return [(self._TITLE, "Bound", "Measured", "Counted", "Holds"), *rows]
+
+    def _notes(self) -> str:
+        has_repeats = any(certificate.n_repeats for certificate in self.values())
+        return self._advice() + f" * Rows that repeat raised this bound. {_WAYS_OUT}" * has_repeats
+
+
+class Certificates(_CertificateTable):
     """A certificate for each method that applies. Print it to see them side by side.
 
     Each holds on its own. To report the least of g of them, compute them at ``delta / g``.
     """
 
-    def __str__(self) -> str:
-        lines = ["{:<16}{:>12}{:>12}{:>12}  {}".format(*row) for row in [_COLUMNS, *self._rows()]]
-        return "\n".join([*lines, self._advice()])
+    _TITLE = "Method"
 
-    def _repr_html_(self) -> str:
-        header = "".join(f"<th>{name}</th>" for name in _COLUMNS)
-        rows = ["".join(f"<td>{_as_html(cell)}</td>" for cell in row) for row in self._rows()]
-        table = "".join(f"<tr>{row}</tr>" for row in [header, *rows])
-        return f"{_NO_MATH}<table>{table}</table><p>{self._advice()}</p></div>"
-
-    def _rows(self) -> list[tuple[str, ...]]:
-        return [
-            (
-                method,
-                own._shown_bound(),
-                own._shown_empirical(),
-                f"{own.n_samples:,}",
-                f"on its own, at delta = {own.delta!r}",
-            )
-            for method, own in self.items()
-        ]
+    def _holds(self, certificate: Certificate) -> str:
+        return f"on its own, at delta = {certificate.delta!r}"
 
     def _advice(self) -> str:
-        return f"To report the least of these, divide delta by {len(self)}."
+        least = min(self.values(), key=lambda certificate: certificate.bound, default=None)
+        baseline = "" if least is None else least._baseline_sentence()
+        return f"{baseline}To report the least of these, divide delta by {len(self)}."
+
+
+class ClassCertificates(_CertificateTable):
+    """A certificate of the error rate on each class, by its label. Print it to see a table."""
+
+    _TITLE = "Class"
+
+    def _holds(self, certificate: Certificate) -> str:
+        return f"at delta = {certificate.delta:.3g}"
+
+    def _advice(self) -> str:
+        delta = sum(certificate.delta for certificate in self.values())
+        return f"These bounds on each class's error rate all hold at once, at delta = {delta:.3g}."
 
 
 def _as_html(text: str) -> str:
-    """A notebook would typeset what stands between two dollar signs in one element."""
+    """Escape text. Dollar signs get their own elements, or a notebook would typeset math."""
     return html.escape(text).replace("$", "<span>$</span>")

@@ -1,26 +1,30 @@
 """Certificates for any fitted model, from rows that it has never seen."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
+import joblib
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from dbl._inputs.fingerprint import watching
+from dbl._inputs.hashes import Hashes, row_hashes, sorted_distinct
 from dbl._inputs.labels import class_places, read_labels
+from dbl._inputs.matrices import require_rows
 from dbl._inputs.sequences import refuse_oversize
 from dbl._inputs.strings import holds_strings
-from dbl._inputs.targets import read_targets
+from dbl._inputs.targets import lengths, read_targets
 from dbl._types import Floats
 from dbl.bounds._certificate import Certificate
-from dbl.bounds._held_out import (
-    ClassLosses,
-    Holdout,
-    Outcomes,
-    TargetLosses,
-    Units,
-)
-from dbl.bounds._requests import independence, read_target_request
+from dbl.bounds._held_out import ClassLosses, Holdout, TargetLosses, measure_losses
+from dbl.bounds._outcomes import ClassResults, Outcomes, TargetResults
+from dbl.bounds._repeats import HeldRepeats
+from dbl.bounds._requests import read_target_request
+from dbl.bounds._row_wise import DEPENDS_ON_BATCH, is_row_wise
 from dbl.bounds._split import read_groups
 
 
@@ -39,8 +43,8 @@ def holdout(
 ) -> Certificate:
     """Bound the true risk of a fitted classifier or regressor, from fresh rows.
 
-    A dbl model refuses the array that it was fitted on, and one that repeats implausibly many of
-    those rows. Beyond that, and for any other model, freshness is your word.
+    A dbl model, even one inside a Pipeline or a search, recognises the rows that it was fitted on,
+    and they are refused. For any other model, freshness is your word.
 
     Parameters
     ----------
@@ -53,7 +57,7 @@ def holdout(
     groups : array-like, default=None
         For rows that depend on each other. No group may have a row among the training rows.
     allow_repeats : bool, default=False
-        Your word that rows which equal training rows are new draws all the same.
+        Your word that rows which equal each other, or training rows, are new draws all the same.
 
     Examples
     --------
@@ -67,11 +71,37 @@ def holdout(
     require_predictor(model)
     check_is_fitted(model)
     refuse_oversize(X, "X")
-    if hasattr(model, "_require_fresh"):
-        model._require_fresh(X, allow_repeats)
+    hashes = row_hashes(X)
+    predicted, is_known = _predict_watched(model, X, hashes, allow_repeats)
+    if not is_row_wise(model, X):
+        raise ValueError(f"this model has no certificate: {DEPENDS_ON_BATCH}")
+    everyone, group_of_row = np.arange(len(predicted)), read_groups(groups, len(predicted))
+    repeats = HeldRepeats.find(X, hashes, everyone, group_of_row)
+    repeats = replace(repeats, in_all=repeats.in_all + is_known)
     assumption = "None of them had any part in fitting or in choosing the model."
-    losses = measure(model, X, y, groups, assumption, loss not in ("auto", "zero_one"))
-    return certify(losses, delta, loss, floor, tolerance, radius)
+    is_held = np.ones(len(predicted), bool)
+    results = assess(model, X, predicted, y, is_held, loss not in ("auto", "zero_one"))
+    losses = measure_losses(results, Holdout.of(group_of_row, repeats, assumption))
+    return certify(losses, delta, loss, floor, tolerance, radius, allow_repeats)
+
+
+def _predict_watched(
+    model: Any, X: Any, hashes: Hashes, allow_repeats: bool
+) -> tuple[NDArray[Any], Any]:
+    """Return the predictions, and mark the rows that a dbl model may have been fitted on."""
+    # Other threads and processes could not be watched.
+    with watching() as sightings, joblib.parallel_config("sequential"):
+        # X is copied, because a step such as StandardScaler(copy=False) overwrites its input.
+        predicted = np.asarray(model.predict(deepcopy(X)))
+    require_rows(predicted)
+    is_known = np.zeros(len(predicted), bool)
+    # If the model itself is dbl's, it saw the rows as given, so the models inside it are ignored.
+    for fingerprint, keys in sightings[: 1 if hasattr(model, "_fingerprint") else None]:
+        merged_share = 1 - len(sorted_distinct(keys.exact)) / len(sorted_distinct(hashes))
+        is_whole = len(keys.exact) == len(predicted)
+        repeats = fingerprint.find_repeats(keys, allow_repeats, max(merged_share, 0) * is_whole)
+        is_known |= repeats if is_whole else repeats.any()
+    return predicted, is_known
 
 
 def require_predictor(model: Any) -> None:
@@ -86,60 +116,64 @@ def certify(
     floor: float | None,
     tolerance: float | None,
     radius: float | None,
+    allow_repeats: bool,
 ) -> Certificate:
     if isinstance(losses, ClassLosses):
         if tolerance is not None or radius is not None:
             raise ValueError("tolerance and radius are for regressors, and this is a classifier")
-        return losses.certify(delta, "zero_one" if loss == "auto" else loss, floor)
+        return losses.certify(delta, "zero_one" if loss == "auto" else loss, floor, allow_repeats)
     if floor is not None:
         raise ValueError("floor is for classifiers, and this is a regressor")
-    return losses.certify(delta, *read_target_request(loss, "squared", tolerance, radius))
+    request = read_target_request(loss, "squared", tolerance, radius)
+    return losses.certify(delta, *request, allow_repeats)
 
 
-def measure(
-    model: Any, X: Any, y: Any, groups: Any, assumption: str, with_probabilities: bool
-) -> ClassLosses | TargetLosses:
-    # A step such as StandardScaler(copy=False) overwrites its input.
-    predicted = np.asarray(model.predict(deepcopy(X)))
-    rows = len(predicted)
-    if rows == 0:
-        raise ValueError("X has 0 samples; at least one row is needed")
-    group_of_row, unit = read_groups(groups, rows), "rows" if groups is None else "groups"
-    units = np.arange(rows) if group_of_row is None else group_of_row
-    held = Holdout(Units(int(units.max()) + 1, 0, unit, (independence(unit), assumption)), units)
+def assess(
+    model: Any, X: Any, predicted: NDArray[Any], y: Any, is_held: Any, with_probabilities: bool
+) -> ClassResults | TargetResults:
+    """Judge the predictions for the held-out rows ``X``. ``y`` covers all rows, held out or not."""
     if is_classifier(model):
-        chances = (
-            model.predict_proba(deepcopy(X))
-            if with_probabilities and hasattr(model, "predict_proba")
-            else None
-        )
-        return _measure_classes(model.classes_, predicted, chances, y, held)
-    targets = read_targets(y, rows).reshape(rows, -1)
-    predictions = predicted.astype(np.float64).reshape(rows, -1)
-    if predictions.shape != targets.shape:
-        raise ValueError(f"y has {targets.shape[1]} outputs, but the model {predictions.shape[1]}")
-    return TargetLosses.measure(predictions, targets, targets, getattr(model, "_reach", None), held)
+        is_asked = with_probabilities and hasattr(model, "predict_proba")
+        chances = model.predict_proba(deepcopy(X)) if is_asked else None
+        return _assess_classes(model.classes_, predicted, chances, y, is_held)
+    known = read_targets(y, len(is_held))
+    known, predictions = known.reshape(len(known), -1), predicted.reshape(len(predicted), -1)
+    if predictions.shape[1] != known.shape[1]:
+        raise ValueError(f"y has {known.shape[1]} outputs, but the model {predictions.shape[1]}")
+    longest_target, longest_prediction = known_lengths(model)
+    longest_target = max(longest_target, float(lengths(known).max()))
+    return TargetResults.of(
+        predictions.astype(np.float64), known[is_held], longest_target, longest_prediction
+    )
 
 
-def _measure_classes(
-    classes: Any, predicted: Any, chances: Floats | None, y: Any, held: Holdout
-) -> ClassLosses:
+def known_lengths(model: Any) -> tuple[float, float | None]:
+    """Return the length of some training target, and a limit on that of every prediction."""
+    if isinstance(model, Pipeline):
+        return known_lengths(model[-1])
+    if type(model).__module__.startswith("sklearn.") and hasattr(model, "best_estimator_"):
+        return known_lengths(model.best_estimator_)
+    return getattr(model, "_lengths", (0.0, None))
+
+
+def _assess_classes(
+    classes: Any, predicted: Any, chances: Floats | None, y: Any, is_held: Any
+) -> ClassResults:
     if predicted.size != len(predicted):
         raise ValueError("the model predicts several labels for a row, and only one is covered")
-    labels = read_labels(y, len(predicted))
+    labels = read_labels(y, len(is_held))
     if holds_strings(labels.classes) != holds_strings(np.asarray(classes)):
         raise ValueError("y and the model's classes must both be strings, or neither")
     if labels.soft and not set(labels.classes) >= set(classes):
         raise ValueError(f"the columns of y must be the model's classes, {classes}")
-    winners = class_places(predicted.ravel(), labels.classes)
+    truth, winners = labels.rows[is_held], class_places(predicted.ravel(), labels.classes)
     if chances is None:
-        return ClassLosses.measure(Outcomes(labels.rows, winners, None, None), labels, held)
+        return ClassResults.of(Outcomes(truth, winners, None, None), labels)
     chances = np.asarray(chances, np.float64)
     if not (chances.min() >= 0 and np.abs(chances.sum(axis=1) - 1).max() <= 1e-4):
         raise ValueError("the rows of the model's predict_proba are not probabilities")
     chances = chances / chances.sum(axis=1, keepdims=True)
-    columns = class_places(labels.classes, classes)[labels.rows.indices]
-    rows = np.repeat(np.arange(len(predicted)), np.diff(labels.rows.indptr))
+    columns = class_places(labels.classes, classes)[truth.indices]
+    rows = np.repeat(np.arange(len(predicted)), np.diff(truth.indptr))
     of_truth = np.where(columns < 0, 0, chances[rows, columns])
-    outcomes = Outcomes(labels.rows, winners, np.sum(chances**2, axis=1), of_truth)
-    return ClassLosses.measure(outcomes, labels, held)
+    return ClassResults.of(Outcomes(truth, winners, np.sum(chances**2, axis=1), of_truth), labels)

@@ -1,17 +1,19 @@
 """Certificates from rows that had no influence on the model."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from dbl._inputs.labels import Labels
+from dbl._inputs.labels import heaviest_first
 from dbl._inputs.settings import read_probability
-from dbl._inputs.targets import lengths
 from dbl._types import Floats, Integers
-from dbl.bounds._certificate import Certificate
-from dbl.bounds._requests import radius_assumption, read_class_request, require_within
+from dbl.bounds._certificate import Certificate, ClassCertificates
+from dbl.bounds._outcomes import ClassResults, TargetResults, baseline_error, log_loss
+from dbl.bounds._repeats import HeldRepeats, NewWeights, add_by, guarded
+from dbl.bounds._requests import independence, radius_assumption, read_class_request, require_within
 from dbl.bounds._tails import clopper_pearson, kl_inverse
 
 BOUNDED_LOSSES = ("zero_one", "absolute", "brier")
@@ -19,43 +21,6 @@ NO_HOLDOUT = (
     "it held out no rows; fit it again with a holdout, such as holdout=0.2 ('auto' holds out none "
     "below 100 rows or 2 groups)"
 )
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """A model's predictions on some rows, beside their labels."""
-
-    labels: Any
-    """A CSR array of the true class probabilities."""
-    predicted: Integers
-    squared_norms: Floats | None
-    """Of each row's predicted probabilities, if the model gives any."""
-    probabilities: Floats | None
-    """The predicted probability for each stored entry of ``labels``."""
-
-    def totals(self, shares: Floats) -> dict[str, float]:
-        """Add up each bounded loss, with these weights on the rows."""
-        labels, chances = self.labels, self.probabilities
-        sizes = np.diff(labels.indptr)
-        masses = np.repeat(shares, sizes) * labels.data
-        totals = {"zero_one": float(masses[labels.indices != self.predicted.repeat(sizes)].sum())}
-        if chances is None or self.squared_norms is None:
-            return totals
-        brier = np.sum(shares * self.brier_losses())
-        absolute = float(np.sum(masses * (1 - chances)))
-        return {**totals, "absolute": absolute, "brier": max(0.0, float(brier))}
-
-    def brier_losses(self) -> Floats:
-        labels = self.labels
-        assert self.squared_norms is not None
-        assert self.probabilities is not None
-        terms = labels.data * (labels.data - 2 * self.probabilities)
-        losses: Floats = (self.squared_norms + np.add.reduceat(terms, labels.indptr[:-1])) / 2
-        return losses
-
-
-def log_loss(probabilities: Floats, masses: Floats, floor: float) -> float:
-    return abs(float(np.sum(masses * np.log(np.maximum(probabilities, floor)))))
 
 
 @dataclass(frozen=True)
@@ -72,26 +37,31 @@ class Units:
     unit: str
     assumptions: tuple[str, ...]
 
+    def bound(self, total: float, count: int, is_count: bool, delta: float) -> float:
+        """Bound a loss from 0 to 1, given its total over ``count`` units, uncounted ones included.
+
+        ``is_count`` says that a row's loss is either 0 or 1.
+        """
+        count -= self.n_uncounted
+        if count <= 0:
+            return 1.0
+        if is_count and self.unit == "rows":
+            return clopper_pearson(min(math.ceil(total - 1e-6), count), count, delta)
+        return kl_inverse(min(total / count, 1), -math.log(delta) / count)
+
     def certify(
         self, total: float, worst: float, is_count: bool, delta: float, loss: str, **terms: Any
     ) -> Certificate:
-        """Bound a loss from 0 to ``worst``. ``total`` is its sum over units, in units of that.
-
-        ``is_count`` says that a row's loss is either 0 or the worst.
-        """
-        delta = read_probability(delta, "delta")
+        """Bound a loss from 0 to ``worst``. ``total`` is its sum, divided by ``worst``."""
+        delta, count = read_probability(delta, "delta"), self.n_units + self.n_uncounted
         if self.n_units == 0:
             raise ValueError(
                 "every held-out row coincides with a point of the parliament, so none is known to "
                 "be independent of it; hold out more rows, or use parliament='random'"
             )
-        if is_count and self.unit == "rows":
-            bound = clopper_pearson(min(round(total), self.n_units), self.n_units, delta)
-        else:
-            bound = kl_inverse(min(total / self.n_units, 1), -math.log(delta) / self.n_units)
         return Certificate(
-            worst * bound,
-            worst * min(total / (self.n_units + self.n_uncounted), 1),
+            worst * self.bound(total, count, is_count, delta),
+            worst * min(total / count, 1),
             delta,
             self.n_units,
             loss,
@@ -105,151 +75,220 @@ class Units:
 
 @dataclass(frozen=True)
 class Holdout:
-    """The units, and the number of each row's."""
+    """The held-out rows: which unit each belongs to, and which other rows have its value."""
 
     units: Units
-    of_row: Integers
+    unit_of_row: Integers
+    repeats: HeldRepeats
+
+    @classmethod
+    def of(
+        cls, groups: Integers | None, repeats: HeldRepeats, assumption: str, n_uncounted: int = 0
+    ) -> Self:
+        """Number the units, given the group of each held-out row if there are groups."""
+        unit = "rows" if groups is None else "groups"
+        names = np.arange(len(repeats.in_all)) if groups is None else groups
+        distinct, unit_of_row = np.unique(names, return_inverse=True)
+        assumptions = (independence(unit), assumption)
+        units = Units(len(distinct) - n_uncounted, n_uncounted, unit, assumptions)
+        return cls(units, unit_of_row, repeats)
 
     def shares(self) -> Floats:
         """Return each row's share of its unit."""
-        return 1 / np.bincount(self.of_row)[self.of_row]
+        return 1 / np.bincount(self.unit_of_row)[self.unit_of_row]
 
 
 @dataclass(frozen=True)
-class ClassLosses:
-    """What a classifier's certificate needs of the held-out rows."""
+class Sums:
+    """The losses of the held-out rows, under one weighting of those rows.
 
-    units: Units
+    ``totals`` has a classifier's total of each bounded loss. Other losses depend on the request, so
+    ``masses`` keeps the weight of each distinct probability or miss. If the labels are hard,
+    ``by_class`` has each class's total error and its number of units.
+    """
+
     totals: dict[str, float]
-    probabilities: tuple[Floats, Floats] | None
-    """The distinct ones of true classes, and their masses: the log loss depends on its floor."""
-    by_class: dict[Any, tuple[float, int]] | None
-    """Each class's total error and its number of units. None for soft labels."""
+    masses: Floats
+    by_class: dict[Any, tuple[float, int]] | None = None
+    baseline: float | None = None
+
+
+@dataclass(frozen=True)
+class NewValues:
+    """The sums over the held-out values that no training row has, with each value counted once.
+
+    ``n_repeats`` held-out rows repeat another row. ``missing`` is the weight of the strata that
+    have no new value, and it counts at the worst loss.
+    """
+
+    sums: Sums
+    n_units: int
+    n_repeats: int
+    missing: float
 
     @classmethod
-    def measure(cls, outcomes: Outcomes, labels: Labels, holdout: Holdout) -> Self:
-        shares, truth = holdout.shares(), outcomes.labels
-        probabilities = by_class = None
+    def of(cls, sums: Sums, weights: NewWeights, repeats: HeldRepeats) -> Self:
+        return cls(sums, int(weights.n_units[0]), repeats.n_repeats, float(weights.missing.sum()))
+
+
+@dataclass(frozen=True)
+class Losses:
+    """The summed losses of the held-out rows. ``new_values`` is None if no such row repeats."""
+
+    units: Units
+    sums: Sums
+    new_values: NewValues | None
+
+    def _certify(
+        self,
+        total_of: Callable[[Sums], float],
+        worst: float,
+        is_count: bool,
+        delta: float,
+        loss: str,
+        allow_repeats: bool,
+        **terms: Any,
+    ) -> Certificate:
+        """Certify, guarding against repeats. ``total_of`` sums the loss, divided by ``worst``."""
+        total, new = total_of(self.sums), self.new_values
+        ordinary = self.units.certify(
+            total, worst, is_count, delta, loss, baseline=self.sums.baseline, **terms
+        )
+        if new is None or allow_repeats:
+            return ordinary
+        bound = self.units.bound(total_of(new.sums) + new.missing, new.n_units, is_count, delta)
+        return guarded(ordinary, worst * bound, new.n_repeats, baseline=new.sums.baseline)
+
+
+@dataclass(frozen=True)
+class ClassLosses(Losses):
+    """A classifier's losses on the held-out rows."""
+
+    probabilities: Floats | None
+    """These are the distinct probabilities given to true classes, if the model gives any."""
+
+    @classmethod
+    def measure(cls, results: ClassResults, holdout: Holdout) -> Self:
+        outcomes, shares, repeats = results.outcomes, holdout.shares(), holdout.repeats
+        classes = heaviest_first(outcomes.labels.tocoo(), 1)[1].astype(np.int64)
+        distinct, places = None, None
         if outcomes.probabilities is not None:
-            masses = np.repeat(shares, np.diff(truth.indptr)) * truth.data
-            probabilities = _tabulate(outcomes.probabilities, masses)
-        if not labels.soft:
-            count = len(labels.classes)
-            keys = holdout.of_row * count + truth.indices
-            pairs, own, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-            wrong = (truth.indices != outcomes.predicted) / sizes[own]
-            errors = np.bincount(truth.indices, wrong, count).tolist()
-            units = np.bincount(pairs % count, minlength=count).tolist()
-            by_class = dict(zip(labels.classes, zip(errors, units, strict=True), strict=True))
-        return cls(holdout.units, outcomes.totals(shares), probabilities, by_class)
+            distinct, places = np.unique(outcomes.probabilities, return_inverse=True)
+        # A unit's error on a class is the mean over its rows of that class.
+        pairs = holdout.unit_of_row * len(results.classes) + classes
+        _, pair_of_row, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
+        class_shares, is_wrong = 1 / sizes[pair_of_row], classes != outcomes.predicted
 
-    def __add__(self, other: Self) -> Self:
-        """Join two batches of rows, but for their ``units``."""
-        assert self.probabilities is not None
-        assert other.probabilities is not None
-        chances, masses = map(
-            np.concatenate, zip(self.probabilities, other.probabilities, strict=True)
-        )
-        totals = {loss: total + other.totals[loss] for loss, total in self.totals.items()}
-        by_class = None
-        if self.by_class is not None and other.by_class is not None:
-            pairs = zip(self.by_class.items(), other.by_class.values(), strict=True)
-            by_class = {name: (a[0] + b[0], a[1] + b[1]) for (name, a), b in pairs}
-        return replace(
-            self, totals=totals, probabilities=_tabulate(chances, masses), by_class=by_class
-        )
+        def add_up(weights: Floats, errors: Floats, n_units: Any, class_totals: Any) -> Sums:
+            masses = np.empty(0) if places is None else add_by(places, outcomes.masses(weights))
+            counts = zip(add_by(classes, errors).tolist(), n_units.tolist(), strict=True)
+            by_class = None if results.is_soft else dict(zip(results.classes, counts, strict=False))
+            return Sums(outcomes.totals(weights), masses, by_class, baseline_error(class_totals))
 
-    def certify(self, delta: float, loss: str, floor: float | None) -> Certificate:
-        floor = read_class_request(loss, floor)
-        if loss == "zero_one":
-            return self.units.certify(
-                self.totals[loss], 1.0, self.by_class is not None, delta, loss
-            )
-        if self.probabilities is None:
+        n_units, new_values = add_by(classes, class_shares).round().astype(np.int64), None
+        if repeats.n_repeats:
+            one_part = np.zeros_like(classes)
+            strata = repeats.strata(classes, one_part)
+            overall = repeats.weigh(shares, strata, one_part)
+            strata = np.maximum(strata, repeats.strata(classes, classes))
+            each = repeats.weigh(class_shares, strata, classes)
+            errors = each.measured * is_wrong + each.missing
+            before_copying = outcomes.labels.T @ (shares / repeats.in_all)
+            sums = add_up(overall.measured, errors, each.n_units, before_copying)
+            new_values = NewValues.of(sums, overall, repeats)
+        sums = add_up(shares, class_shares * is_wrong, n_units, results.class_totals)
+        return cls(holdout.units, sums, new_values, distinct)
+
+    def certify(
+        self, delta: float, loss: str, floor: float | None, allow_repeats: bool
+    ) -> Certificate:
+        floor, chances = read_class_request(loss, floor), self.probabilities
+        if loss != "zero_one" and chances is None:
             raise ValueError(f"the {loss} loss needs predict_proba; use loss='zero_one'")
-        if floor is None:
-            return self.units.certify(self.totals[loss], 1.0, False, delta, loss)
-        worst = -math.log(floor)
-        total = log_loss(*self.probabilities, floor) / worst
-        return self.units.certify(total, worst, False, delta, loss, floor=floor)
+        worst = 1.0 if floor is None else -math.log(floor)
 
-    def certify_classes(self, delta: float, classes: Any) -> dict[Any, Certificate]:
-        """Given how many units have a class, their errors on it are independent."""
-        if self.by_class is None:
+        def total_of(sums: Sums) -> float:
+            if floor is None or chances is None:
+                return sums.totals[loss]
+            return log_loss(chances, sums.masses, floor) / worst
+
+        is_count = loss == "zero_one" and self.sums.by_class is not None
+        return self._certify(total_of, worst, is_count, delta, loss, allow_repeats, floor=floor)
+
+    def certify_classes(self, delta: float, classes: Any, allow_repeats: bool) -> ClassCertificates:
+        """Bound the error on each class. Given their number, its units err independently."""
+        if self.sums.by_class is None:
             raise ValueError("soft labels put a row in no one class; use certify()")
-        names = dict.fromkeys([*classes, *self.by_class])
-        each, certificates = read_probability(delta, "delta") / len(names), {}
+        names = dict.fromkeys([*classes, *self.sums.by_class])
+        each, certificates = read_probability(delta, "delta") / len(names), ClassCertificates()
+        new = None if allow_repeats else self.new_values
         for name in names:
             label = name.item() if isinstance(name, np.number | np.bool_ | np.str_) else name
-            total, count = self.by_class.get(name, (0, 0))
+            total, count = self.sums.by_class.get(name, (0, 0))
             units = replace(self.units, n_units=count - self.units.n_uncounted)
-            certificates[label] = (
-                units.certify(total, 1.0, True, each, "zero_one", label=label)
-                if units.n_units > 0
-                else Certificate(
-                    1.0, 1.0, each, 0, "zero_one", "holdout", (), units.unit, label=label
-                )
-            )
+            if units.n_units > 0:
+                certificate = units.certify(total, 1.0, True, each, "zero_one", label=label)
+            else:
+                vacuous = Certificate(1.0, 1.0, each, 0, "zero_one", "holdout", (), units.unit)
+                certificate = replace(vacuous, label=label)
+            if new is not None and new.sums.by_class is not None:
+                new_total, new_count = new.sums.by_class.get(name, (0, 0))
+                if new_count < count:
+                    bound = units.bound(new_total, new_count, True, each)
+                    certificate = guarded(certificate, bound, count - new_count)
+            certificates[label] = certificate
         return certificates
 
 
 @dataclass(frozen=True)
-class TargetLosses:
-    """What a regressor's certificate needs of the held-out rows. Lengths are Euclidean."""
+class TargetLosses(Losses):
+    """A regressor's losses on the held-out rows: ``TargetResults`` with equal misses merged."""
 
-    units: Units
     misses: Floats
-    """The distinct distances from a prediction to its target."""
-    masses: Floats
     longest_target: float
     longest_prediction: float | None
-    """Of any that the model can make, on any point, if that is known."""
 
     @classmethod
-    def measure(
-        cls,
-        predictions: Floats,
-        targets: Floats,
-        seen: Floats,
-        reach: float | None,
-        holdout: Holdout,
-    ) -> Self:
-        """``seen`` is every target that is known, held out or not."""
-        rounding = np.abs(targets) * 2.0**-53 * (np.abs(targets) >= 2**53)  # of huge integers
-        misses = np.nan_to_num(
-            lengths(np.abs(predictions - targets) + rounding), nan=np.inf, posinf=np.inf
-        )
-        table = _tabulate(misses, holdout.shares())
-        return cls(holdout.units, *table, float(lengths(seen).max()), reach)
+    def measure(cls, results: TargetResults, holdout: Holdout) -> Self:
+        shares, repeats, new_values = holdout.shares(), holdout.repeats, None
+        misses, places = np.unique(results.misses, return_inverse=True)
+        if repeats.n_repeats:
+            one_class = np.zeros(len(shares), np.int64)
+            strata = repeats.strata(one_class, one_class, results.levels)
+            weights = repeats.weigh(shares, strata, one_class)
+            new_values = NewValues.of(Sums({}, add_by(places, weights.measured)), weights, repeats)
+        sums = Sums({}, add_by(places, shares))
+        lengths = (results.longest_target, results.longest_prediction)
+        return cls(holdout.units, sums, new_values, misses, *lengths)
 
-    def __add__(self, other: Self) -> Self:
-        """Join two batches of rows, but for their ``units``."""
-        misses, masses = _tabulate(
-            np.append(self.misses, other.misses), np.append(self.masses, other.masses)
-        )
-        longest = max(self.longest_target, other.longest_target)
-        return replace(self, misses=misses, masses=masses, longest_target=longest)
+    def certify(self, delta: float, loss: str, limit: float, allow_repeats: bool) -> Certificate:
+        """Bound the loss. ``limit`` is the tolerance if that is the loss, or else the radius."""
+        losses, worst, terms = self, 1.0, {"tolerance": limit}
+        scaled = (self.misses > limit).astype(np.float64)
+        if loss != "tolerance":
+            reach = limit + max(limit, self.longest_prediction or 0)
+            worst = require_within(limit, self.longest_target, reach, loss)
+            if self.longest_prediction is None:
+                raise ValueError(
+                    f"this model's predictions have no known limit, so its {loss} loss has no "
+                    f"bound. Fit it inside dbl.Certified(estimator, radius={limit!r}), whose "
+                    "predict keeps within the radius, or certify with tolerance= instead"
+                )
+            assumptions = (*self.units.assumptions, radius_assumption(limit))
+            losses = replace(self, units=replace(self.units, assumptions=assumptions))
+            scaled = (self.misses.clip(max=reach) / reach) ** (2 if loss == "squared" else 1)
+            terms = {"radius": limit}
 
-    def certify(self, delta: float, loss: str, limit: float) -> Certificate:
-        """``limit`` is the tolerance or the radius."""
-        if loss == "tolerance":
-            total = float(self.masses[self.misses > limit].sum())
-            return self.units.certify(total, 1.0, True, delta, loss, tolerance=limit)
-        assumptions = (*self.units.assumptions, radius_assumption(limit))
-        if self.longest_prediction is None:
-            assumptions += (
-                f"You scale any prediction that is longer than {limit!r} back to that.",
-            )
-        reach = limit + max(limit, self.longest_prediction or 0)
-        worst = require_within(limit, self.longest_target, reach, loss)
-        # Scaling back brings a prediction nearer to every target, and within the reach.
-        shares = self.misses.clip(max=reach) / reach
-        total = float(np.sum(self.masses * shares ** (2 if loss == "squared" else 1)))
-        units = replace(self.units, assumptions=assumptions)
-        return units.certify(total, worst, False, delta, loss, radius=limit)
+        def total_of(sums: Sums) -> float:
+            return float(np.sum(sums.masses * scaled))
+
+        is_count = loss == "tolerance"
+        return losses._certify(total_of, worst, is_count, delta, loss, allow_repeats, **terms)
 
 
-def _tabulate(values: Floats, masses: Floats) -> tuple[Floats, Floats]:
-    """Return the distinct values, and the mass of each."""
-    distinct, places = np.unique(values, return_inverse=True)
-    return distinct, np.bincount(places, masses).astype(np.float64)
+def measure_losses(
+    results: ClassResults | TargetResults, holdout: Holdout
+) -> ClassLosses | TargetLosses:
+    if isinstance(results, ClassResults):
+        return ClassLosses.measure(results, holdout)
+    return TargetLosses.measure(results, holdout)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,11 @@ import numpy as np
 from dbl._types import Floats
 from dbl.bounds import _votes
 from dbl.bounds._certificate import Certificate
+from dbl.bounds._constraints import FULL, LabelConstraint, MetricCover, factored_average
+from dbl.bounds._outcomes import baseline_error
 from dbl.bounds._rademacher import rademacher_risk
+from dbl.bounds._repeats import DistinctRows
 from dbl.bounds._requests import radius_assumption, require_within
-from dbl.bounds._shapes import FULL, MetricCover, Shape, factored_average
 from dbl.bounds._tails import kl_inverse, log_inverse, occam, pac_bayes
 
 AVERAGES: dict[str, Callable[[Any], float]] = {
@@ -31,34 +33,38 @@ METHODS = (
     "contraction",
 )
 SELECTION_DELTA = 0.05
-"""That of the bounds which selection="bound" compares."""
+"""The bounds that selection="bound" compares are taken at this delta."""
+REACH_PER_RADIUS = 2 * (1 + 1e-9)
+"""No miss exceeds so many radii, as a label is a mean or a median of targets, up to rounding."""
 
 
 @dataclass(frozen=True)
-class Sample:
-    """``n_uncounted`` of the ``n_rows`` may be copies of representatives.
+class CountedSample:
+    """The rows that an in-sample bound counts, described by their membership matrix P.
 
-    They stay in every sum, both of losses and of signed losses, whose expected supremum grows with
-    each row. Dividing those sums by the number of the others can only raise a bound.
+    ``n_uncounted`` of them may be copies of representatives. Those stay in every sum, both of
+    losses and of signed losses, whose expected supremum grows with each row. Dividing those sums by
+    the number of the others can only raise a bound.
+
+    ``is_single`` says that k is 1. ``column_norms`` is the sum of the lengths of P's columns, and
+    ``spectral_norm`` is at least that of P. The model was chosen among ``n_metrics`` metrics and
+    ``n_shapes`` constraints on its labels.
     """
 
     n_rows: int
     n_uncounted: int
     n_labels: int
     is_single: bool
-    """Whether k is 1."""
     column_norms: float
-    """The sum of the lengths of P's columns."""
     frobenius_norm: float
     spectral_norm: float
-    """Of P, or more."""
     n_metrics: int
     n_shapes: int
-    """The model was chosen among so many metrics, and so many shapes of L."""
     assumptions: tuple[str, ...]
+    distinct: DistinctRows
 
     def share_of(self, delta: float) -> float:
-        """Return what is left for one metric and shape."""
+        """Return the part of delta that is left for one metric and one constraint."""
         return delta / (self.n_metrics * self.n_shapes)
 
     @property
@@ -75,15 +81,24 @@ class Sample:
         )
 
     def contracted_average(self, slope: float, best_product: float) -> float:
-        """By Maurer (2016). ``best_product`` bounds E sup <L, P'N>, for a matrix N of signs."""
+        """Apply Maurer's (2016) contraction. ``best_product`` bounds E sup <L, P'N> for signs N."""
         return math.sqrt(2) * slope * best_product / self.n_rows
 
     def certificate(
-        self, bound: float, total: float, delta: float, loss: str, method: str, **terms: Any
+        self,
+        bound_of: Callable[["CountedSample"], float],
+        worst: float,
+        total: float,
+        delta: float,
+        loss: str,
+        method: str,
+        allow_repeats: bool,
+        **terms: Any,
     ) -> Certificate:
+        """Certify a loss whose sum is ``total``. ``bound_of`` returns a share of ``worst``."""
         assumptions = (*self.assumptions, *terms.pop("assumptions", ()))
-        return Certificate(
-            bound,
+        ordinary = Certificate(
+            worst * bound_of(self),
             total / self.n_rows,
             float(delta),
             self.n_counted,
@@ -93,54 +108,63 @@ class Sample:
             n_uncounted=self.n_uncounted,
             **terms,
         )
+        if allow_repeats:
+            return ordinary
+        # Repeated rows stay in the sums and leave the count, as copies of representatives do.
+        new = replace(self, n_uncounted=self.n_uncounted + self.n_rows - self.distinct.n_new)
+        return self.distinct.guard(
+            ordinary, lambda: worst * (bound_of(new) if new.n_counted > 0 else 1), worst
+        )
 
 
-def label_divergence(labels: Any, own: Any, n_classes: int) -> float:
+def label_divergence(labels: Any, source_classes: Any, n_classes: int) -> float:
     """Return KL(labels || prior), where row j of the CSR ``labels`` is a law on the classes.
 
-    ``own`` is the class of the row that each of the first representatives was drawn from. The prior
-    expects that class, with one of several degrees of doubt; the choice among them is paid for.
+    The first representatives were drawn from rows of the ``source_classes``. The prior expects
+    those classes, with one of several degrees of doubt; the choice among them is paid for.
     """
     chances = labels.data[labels.data > 0]
     uniform = labels.shape[0] * math.log(n_classes) + float(np.sum(chances * np.log(chances)))
-    if len(own) == 0:
+    if (n_drawn := len(source_classes)) == 0:
         return max(0.0, uniform)
-    agreeing = float(labels[np.arange(len(own)), own].sum())
+    agreeing = float(labels[np.arange(n_drawn), source_classes].sum())
     doubts: Floats = (1 - 1 / n_classes) * 2.0 ** -np.arange(0, 12, 0.5)
-    costs = -agreeing * np.log1p(-doubts) - (len(own) - agreeing) * np.log(doubts / (n_classes - 1))
-    change = costs.min() - len(own) * math.log(n_classes)
+    costs = -agreeing * np.log1p(-doubts) - (n_drawn - agreeing) * np.log(doubts / (n_classes - 1))
+    change = costs.min() - n_drawn * math.log(n_classes)
     return max(0.0, uniform + float(change)) + math.log(len(doubts))
 
 
 class Draws(NamedTuple):
-    """What the Monte Carlo method needs."""
+    """The Monte Carlo method's inputs. ``rows`` is P and Y, or None if the votes suffice."""
 
     number: int
     rows: Any
-    """P and Y, unless the votes say as much."""
     threads: int
 
 
 @dataclass(frozen=True)
 class ClassSummary:
-    sample: Sample
+    """The sums over the counted rows from which a classifier's in-sample bounds are computed.
+
+    ``votes`` is a CSR array with a row for each row of L that a point could use. ``divergence`` is
+    the ``label_divergence`` of L, and ``hard_divergence`` is that of L's most probable classes.
+    ``is_hard`` says that the election gives hard labels. ``checksum`` recognises the counted rows.
+    """
+
+    sample: CountedSample
     votes: Any
-    """A CSR array with a row for each row of L that a point could use."""
     totals: dict[str, float]
     divergence: float
     hard_divergence: float
-    """That of the most probable class in each row of L."""
-    shape: Shape
+    shape: LabelConstraint
     is_hard: bool
-    """Whether the election gives hard labels."""
     has_soft_truth: bool
     seed: int
     checksum: int
-    """Tells whether rows are the counted ones."""
     cover: MetricCover | None = None
 
     def methods(self, loss: str) -> list[str]:
-        """The first is what "auto" takes."""
+        """Return the methods that can bound this loss. "auto" takes the first."""
         if loss in ("brier", "log"):
             return ["contraction"]
         has_occam = loss == "zero_one" and (self.sample.is_single or self.is_hard)
@@ -155,31 +179,54 @@ class ClassSummary:
         is_counts = self.sample.is_single and not self.has_soft_truth
         return loss == "log" or (method == "monte_carlo" and not is_counts)
 
-    def certify(self, delta: float, loss: str, method: str, draws: Draws) -> Certificate:
+    def certify(
+        self, delta: float, loss: str, method: str, draws: Draws, allow_repeats: bool
+    ) -> Certificate:
         """Bound any loss but the log loss."""
-        sample, total = self.sample, self.totals[loss]
-        if method == "contraction":
-            bound = self._contracted(total, math.sqrt(2), delta)
-        elif method == "occam":
-            bound = self._occam(delta)
-        elif loss == "absolute":
-            bound = self._absolute(total, self.divergence, self.shape, delta, method, draws)
-        elif self.sample.is_single and method != "trace_norm":
-            # An error is the absolute loss of the hardened labels, which can have any rank.
-            bound = self._absolute(total, self.hard_divergence, FULL, delta, method, draws)
-        else:  # a class that is not predicted has at most half the probability
-            absolute = self.certify(delta, "absolute", method, draws)
-            bound = min(1.0, 2 * absolute.bound)
-        return sample.certificate(bound, total, delta, loss, method)
+
+        def bound_of(sample: CountedSample) -> float:
+            return replace(self, sample=sample)._bound(delta, loss, method, draws)
+
+        request = (delta, loss, method, allow_repeats)
+        return self.sample.certificate(
+            bound_of, 1.0, self.totals[loss], *request, baseline=self._baseline()
+        )
+
+    def certify_log_loss(
+        self, delta: float, total: float, floor: float, allow_repeats: bool
+    ) -> Certificate:
+        worst = -math.log(floor)
+
+        def bound_of(sample: CountedSample) -> float:
+            summary = replace(self, sample=sample)
+            return summary._contracted(total / worst, 1 / (floor * worst), delta)
+
+        request = (delta, "log", "contraction", allow_repeats)
+        return self.sample.certificate(
+            bound_of, worst, total, *request, floor=floor, baseline=self._baseline()
+        )
 
     def objective(self) -> float:
         """Return what structural risk minimisation minimises."""
-        return self.certify(SELECTION_DELTA, "absolute", "pac_bayes", Draws(0, None, 1)).bound
+        return self._bound(SELECTION_DELTA, "absolute", "pac_bayes", Draws(0, None, 1))
 
-    def certify_log_loss(self, delta: float, total: float, floor: float) -> Certificate:
-        worst = -math.log(floor)
-        bound = worst * self._contracted(total / worst, 1 / (floor * worst), delta)
-        return self.sample.certificate(bound, total, delta, "log", "contraction", floor=floor)
+    def _baseline(self) -> float:
+        return baseline_error(self.votes.sum(axis=0))
+
+    def _bound(self, delta: float, loss: str, method: str, draws: Draws) -> float:
+        if method == "contraction":
+            return self._contracted(self.totals[loss], math.sqrt(2), delta)
+        if method == "occam":
+            return self._occam(delta)
+        if loss == "absolute":
+            return self._absolute(delta, method, draws)
+        if self.sample.is_single and method != "trace_norm":
+            # An error is the absolute loss of the hardened labels, which can have any rank.
+            totals = {"absolute": self.totals[loss]}
+            hardened = replace(self, totals=totals, divergence=self.hard_divergence, shape=FULL)
+            return hardened._absolute(delta, method, draws)
+        # A class that is not predicted has at most half the probability.
+        return min(1.0, 2 * self._bound(delta, "absolute", method, draws))
 
     def _contracted(self, total: float, slope: float, delta: float) -> float:
         sample = self.sample
@@ -195,23 +242,27 @@ class ClassSummary:
         level = (self.hard_divergence + log_inverse(delta)) / count
         return kl_inverse(self.sample.mean(total), level)
 
-    def _absolute(
-        self, total: float, divergence: float, shape: Shape, delta: float, method: str, draws: Draws
-    ) -> float:
-        sample = self.sample
-        if method in ("counting", "metric_cover"):  # whose averages span all the metrics
-            return sample.risk(total, self._counted_average(shape, method), delta / sample.n_shapes)
+    def _absolute(self, delta: float, method: str, draws: Draws) -> float:
+        sample, shape, total = self.sample, self.shape, self.totals["absolute"]
+        if method in ("counting", "metric_cover"):  # these averages already span all the metrics
+            size, classes = self.votes.shape
+            sizes = (size, classes, sample.n_rows, shape.rank, shape.alpha)
+            if method == "metric_cover" and self.cover is not None:
+                average = self.cover.average(*sizes)
+            else:
+                average = factored_average(*sizes, sample.n_metrics)
+            return sample.risk(total, average, delta / sample.n_shapes)
         delta = sample.share_of(delta)
         if method == "trace_norm":
             assert shape.trace_norm is not None
             average = shape.trace_norm * sample.frobenius_norm / sample.n_rows
             return sample.risk(total, min(average, 1), delta)
         if method == "pac_bayes":
-            return pac_bayes(sample.mean(total), sample.n_counted, divergence, delta)
+            return pac_bayes(sample.mean(total), sample.n_counted, self.divergence, delta)
         if method in AVERAGES:
             return sample.risk(total, AVERAGES[method](self.votes), delta)
         # The seed is the fit's, so that asking again cannot give a luckier draw.
-        random = np.random.default_rng(self.seed)
+        random = np.random.Generator(np.random.PCG64(self.seed))
         n_draws, rows, threads = draws
         if rows is None:
             average = _votes.draw_average_from_counts(self.votes, n_draws, random)
@@ -219,19 +270,14 @@ class ClassSummary:
             average = _votes.draw_average(rows[0], rows[1], n_draws, random, threads)
         return sample.risk(total, average, delta, n_draws)
 
-    def _counted_average(self, shape: Shape, method: str) -> float:
-        size, classes = self.votes.shape
-        sizes = (size, classes, self.sample.n_rows, shape.rank, shape.alpha)
-        if method == "metric_cover" and self.cover is not None:
-            return self.cover.average(*sizes)
-        return factored_average(*sizes, self.sample.n_metrics)
-
 
 @dataclass(frozen=True)
 class TargetSummary:
-    sample: Sample
+    """The sums over the counted rows from which a regressor's in-sample bound is computed."""
+
+    sample: CountedSample
     n_outputs: int
-    shape: Shape
+    shape: LabelConstraint
     fitted_loss: str
     mean_miss: float
     root_mean_square_miss: float
@@ -241,16 +287,20 @@ class TargetSummary:
     def methods(self, loss: str) -> list[str]:
         return [] if loss == "tolerance" else ["contraction"]
 
-    def certify(self, delta: float, loss: str, radius: float) -> Certificate:
-        reach = 2 * radius * (1 + 1e-9)  # a label is a mean or a median of targets, up to rounding
+    def certify(self, delta: float, loss: str, radius: float, allow_repeats: bool) -> Certificate:
+        reach = REACH_PER_RADIUS * radius
         worst = require_within(radius, self.longest_target, reach, loss)
         if 2 * self.longest_label > reach:
             raise ValueError(f"a label is longer than radius={radius!r}; use method='holdout'")
         share, average = self._share_and_average(loss, radius)
         total = share * self.sample.n_rows
-        bound = worst * self.sample.risk(total, min(average, 1), self.sample.share_of(delta))
-        terms = {"radius": radius, "assumptions": (radius_assumption(radius),)}
-        return self.sample.certificate(bound, worst * total, delta, loss, "contraction", **terms)
+
+        def bound_of(sample: CountedSample) -> float:
+            return sample.risk(total, min(average, 1), sample.share_of(delta))
+
+        request = (delta, loss, "contraction", allow_repeats)
+        terms: dict[str, Any] = {"radius": radius, "assumptions": (radius_assumption(radius),)}
+        return self.sample.certificate(bound_of, worst, worst * total, *request, **terms)
 
     def objective(self) -> float:
         """Return the terms of the bound that a choice can change, at the least possible radius."""
@@ -259,16 +309,16 @@ class TargetSummary:
 
     def _share_and_average(self, loss: str, radius: float) -> tuple[float, float]:
         """Return the mean loss and the Rademacher average, as shares of the worst loss."""
-        reach, is_squared = 2 * radius * (1 + 1e-9), loss == "squared"
+        reach, is_squared = REACH_PER_RADIUS * radius, loss == "squared"
         share = (self.root_mean_square_miss / reach) ** 2 if is_squared else self.mean_miss / reach
         product = self._best_product(radius)
         return share, self.sample.contracted_average(1 if is_squared else 0.5, product)
 
     def _best_product(self, radius: float) -> float:
-        """In units of the radius."""
+        """Bound E sup <L, P'N> for a matrix N of signs, in units of the radius."""
         sample, shape, width = self.sample, self.shape, math.sqrt(self.n_outputs)
         full = width * sample.column_norms
-        # By Chevet's inequality, for each unit of trace norm.
+        # Chevet's inequality gives this much for each unit of trace norm.
         spectral = math.sqrt(math.pi / 2) * (sample.frobenius_norm + width * sample.spectral_norm)
         if shape.rank is not None:  # the centre adds one to the rank
             factored = math.sqrt((shape.rank + 1) * sample.n_labels) * spectral

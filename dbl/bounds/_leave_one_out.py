@@ -2,9 +2,8 @@
 
 import math
 
-from scipy import stats
-
 from dbl._inputs.settings import read_count, read_probability
+from dbl.bounds._binomial import log_binomial_chance
 
 
 def leave_one_out_slack(
@@ -23,11 +22,13 @@ def leave_one_out_slack(
     0.153208
     """
     k, delta = read_count(k, "k"), read_probability(delta, "delta")
-    if read_count(n_samples, "n_samples") < k + 2:
+    n_samples = read_count(n_samples, "n_samples")
+    if n_samples < k + 2:
         raise ValueError(f"the bound needs at least k + 2 = {k + 2} rows, got {n_samples}")
-    # The deletions that change a prediction: the most there can be, and their expected number.
+    # Count the rows whose deletion changes a prediction: at most, and in expectation.
     most, expected = k, float(k)
     if is_binary and k % 2:
         most = (k + 1) // 2
-        expected = most * float(stats.binom.pmf(most, k + 1, 0.5))
-    return most / n_samples + math.sqrt((0.25 + expected) * (1 - delta) / (n_samples * delta))
+        expected = most * math.exp(log_binomial_chance(most, most, 0.5))
+    slack = most / n_samples + math.sqrt((0.25 + expected) * (1 - delta) / (n_samples * delta))
+    return slack * (1 + 1e-12)  # to outweigh rounding errors

@@ -1,6 +1,6 @@
 """Bounds on the error rate of a linear classifier, from its margins.
 
-``n_choices`` is the size of the grid, fixed beforehand, from which a bound's paid terms came.
+Some terms of a bound must come from a grid that is fixed beforehand. ``n_choices`` is its size.
 """
 
 import math
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from dbl._inputs.settings import is_integer, read_count, read_length
+from dbl._inputs.settings import read_count, read_length
 from dbl._types import Floats
-from dbl.bounds._tails import kl_inverse, log_inverse
+from dbl.bounds._tails import confidence_price, kl_inverse, read_errors
 
 THRESHOLDS = np.arange(6) / 2
 PRIOR_LENGTHS = 2 ** (np.arange(2, 26) / 2)
@@ -56,44 +56,44 @@ def margin_bound(
     ----------
     margins : array-like of shape (m,) or (m, rivals)
     threshold, prior_length : float
-        Paid for in ``n_choices``.
+        They must come from a fixed grid, whose size is ``n_choices``.
     length : float
-        That of the posterior's mean. It is free.
+        The length of the posterior's mean. It may be chosen freely.
     cosine : float
-        Between the weights and the prior's, which were fitted on other rows.
+        The cosine between the weights and the prior's, which were fitted on other rows.
     """
     values, threshold = read_margins(margins), read_length(threshold, "threshold")
     read_margins(cosine)
     lengths = (read_length(length, "length"), read_length(prior_length, "prior_length"))
     by_rival = values.reshape(len(values), -1)
     mean = _losses(by_rival, threshold, np.array(lengths[:1])).mean()
-    price = _divergence(*lengths, cosine) + _price(len(values), delta, n_choices)
+    price = _divergence(*lengths, cosine) + confidence_price(len(values), delta, n_choices)
     return _margin_risk(mean, price / len(values), threshold)
 
 
 def least_margin_bound(
     margins: Floats, delta: float, n_choices: int, cosine: float | None
 ) -> float:
-    """Search on a rough summary of rows x rivals, and measure the best terms once on them all."""
+    """Return the bound at the best terms, which are sought on a rough summary of the margins."""
     rows = len(margins)
     priors = np.zeros(1) if cosine is None else PRIOR_LENGTHS
-    price, cosine = _price(rows, delta, n_choices * len(THRESHOLDS) * len(priors)), cosine or 0
+    price = confidence_price(rows, delta, n_choices * len(THRESHOLDS) * len(priors))
     if margins.shape[1] == 1:
         fine = _rounded_down(margins[:, 0], None, FINE_BITS)
         rough = _rounded_down(fine[0][:, 0], fine[1], COARSE_BITS)
     else:
         some = margins[:: 1 + margins.size // 20_000]
-        fine, rough = ((own, np.full(len(own), 1 / len(own))) for own in (margins, some))
+        fine, rough = ((part, np.full(len(part), 1 / len(part))) for part in (margins, some))
 
     def best(summary: Any, thresholds: Floats, lengths: Floats) -> tuple[Any, Any, Any]:
         means = np.array([_losses(summary[0], t, lengths) @ summary[1] for t in thresholds])
-        divergences = _divergence(lengths[:, None], priors, cosine).min(axis=1)
+        divergences = _divergence(lengths[:, None], priors, cosine or 0).min(axis=1)
         risks = _rough_kl_inverse(means, (divergences + price) / rows)
         t, at = np.unravel_index((risks / special.ndtr(thresholds)[:, None]).argmin(), risks.shape)
         return thresholds[t], lengths[at], divergences[at]
 
     # A posterior is nearest to a prior at the prior's length times the cosine.
-    lengths = np.append(np.geomspace(0.5, 2 * math.sqrt(rows), 40), priors * max(cosine, 0))
+    lengths = np.append(np.geomspace(0.5, 2 * math.sqrt(rows), 40), priors * max(cosine or 0, 0))
     _, length, _ = best(rough, THRESHOLDS, lengths)
     threshold, length, divergence = best(rough, THRESHOLDS, length * np.geomspace(0.8, 1.25, 21))
     mean = np.sum(_losses(fine[0], threshold, np.array([length]))[0] * fine[1])
@@ -103,17 +103,13 @@ def least_margin_bound(
 def _losses(margins: Floats, threshold: float, lengths: Floats) -> Floats:
     """Return lengths x rows: the chance that noise brings some rival within the threshold."""
     clear = special.ndtr(lengths[:, None, None] * margins - threshold)
-    losses: Floats = 1 - clear.prod(axis=2)
+    # Each factor may have been rounded up, which would hide the smallest losses.
+    losses: Floats = 1 + margins.shape[1] * 2.0**-51 - clear.prod(axis=2)
     return losses
 
 
 def _divergence(length: Any, prior_length: Any, cosine: float) -> Any:
     return (length - prior_length) ** 2 / 2 + length * prior_length * (1 - cosine)
-
-
-def _price(rows: int, delta: float, n_choices: int) -> float:
-    choices = read_count(n_choices, "n_choices")
-    return math.log(2 * math.sqrt(rows)) + math.log(choices) + log_inverse(delta)
 
 
 def _margin_risk(mean: float, level: float, threshold: float) -> float:
@@ -125,9 +121,8 @@ def _rough_kl_inverse(means: Floats, levels: Floats) -> Floats:
     low, high = means, np.ones_like(means)
     for _ in range(24):
         middle = (low + high) / 2
-        is_near = (
-            special.rel_entr(means, middle) + special.rel_entr(1 - means, 1 - middle) <= levels
-        )
+        divergences = special.rel_entr(means, middle) + special.rel_entr(1 - means, 1 - middle)
+        is_near = divergences <= levels
         low, high = np.where(is_near, middle, low), np.where(is_near, high, middle)
     return high
 
@@ -182,16 +177,17 @@ def vc_bound(
     >>> round(dbl.bounds.vc_bound(20, 1000, 10), 6)
     0.148172
     """
-    if not is_integer(errors) or not 0 <= errors <= read_count(n_samples, "n_samples"):
-        raise ValueError(f"errors must be an integer from 0 to {n_samples}, got {errors!r}")
+    errors, n_samples = read_errors(errors, n_samples)
     dimension = read_count(dimension, "dimension")
     return min(1.0, _sauer_risk(errors / n_samples, n_samples, dimension, delta, n_choices))
 
 
 def _sauer_risk(mean: float, rows: int, dimension: int, delta: float, n_choices: int) -> float:
-    """By the error patterns on the rows and eight times as many imaginary ones."""
+    """Bound the risk by counting error patterns on the rows and 8 times as many imaginary ones."""
     pool = 9 * rows
-    sizes = np.arange(min(dimension, pool) + 1)
-    patterns = special.logsumexp(-special.betaln(pool - sizes + 1, sizes + 1)) - math.log(pool + 1)
-    pooled = kl_inverse(mean, (patterns + _price(rows, delta, n_choices)) / rows)
+    sizes = np.arange(min(dimension, pool))
+    # Each binomial coefficient comes from the last, since a difference of log-gammas would cancel.
+    log_ways = np.append(0, np.log((pool - sizes) / (sizes + 1)).cumsum())
+    patterns = special.logsumexp(log_ways)
+    pooled = kl_inverse(mean, (patterns + confidence_price(rows, delta, n_choices)) / rows)
     return float(pooled + (pooled - mean) / 8)

@@ -25,7 +25,7 @@ def massart(log_size: float, n_samples: int) -> float:
 
 
 def massart_centred(log_size: float, n_samples: int, variance: float) -> float:
-    """The same, given the largest empirical variance of any function in the class.
+    """Bound the average as :func:`massart` does, given the class's largest empirical variance.
 
     The variance of the fitted function alone is not valid.
     """
@@ -52,7 +52,7 @@ def empirical_cover(losses: Any, radius: float) -> Integers:
     rows = read_dense_matrix(losses, "losses")
     reach = read_length(radius, "radius") * math.sqrt(rows.shape[1])
     chosen, gaps = [], np.full(len(rows), np.inf)
-    while gaps.max(initial=0) > reach:  # the farthest first
+    while gaps.max(initial=0) > reach:  # the farthest function is chosen next
         chosen.append(gaps.argmax())
         gaps = np.minimum(gaps, cdist(rows, rows[chosen[-1:]])[:, 0])
     return np.array(chosen, np.int64)

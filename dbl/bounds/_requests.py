@@ -6,7 +6,11 @@ from dbl._inputs.settings import is_auto, read_length, read_option, read_probabi
 
 
 def independence(unit: str) -> str:
-    return f"The {unit} are independent draws from the distribution that new {unit} come from."
+    return (
+        f"The {unit} are independent draws from the distribution that new {unit} come from. "
+        "Resampling or augmentation before the fit, such as SMOTE, undersampling or jittered "
+        "copies, voids this; put those inside dbl.Certified."
+    )
 
 
 def radius_assumption(radius: float) -> str:
@@ -14,7 +18,7 @@ def radius_assumption(radius: float) -> str:
 
 
 def read_class_request(loss: str, floor: float | None) -> float | None:
-    """Return the floor."""
+    """Check a classifier's loss, and return the floor on probabilities that the log loss needs."""
     read_option(loss, "loss", ("zero_one", "absolute", "brier", "log"))
     if (loss == "log") != (floor is not None):
         raise ValueError(
@@ -41,7 +45,7 @@ def read_target_request(
 
 
 def require_within(radius: float, longest_target: float, reach: float, loss: str) -> float:
-    """Return the loss of a prediction that is off by ``reach``."""
+    """Refuse targets beyond the radius, and return the loss of a miss by ``reach``."""
     if longest_target > radius * (1 + 1e-12):
         raise ValueError(
             f"radius is {radius!r}, but y has a target of length {longest_target:.6g}; "

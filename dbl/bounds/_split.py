@@ -22,7 +22,7 @@ def draw_holdout(
 ) -> tuple[Integers, int]:
     """Return the held-out rows, ascending, and the number of rows or groups that were drawn."""
     units = rows if groups is None else int(groups.max()) + 1
-    count = _read_count(holdout, rows, units)
+    count = _count_held_units(holdout, rows, units)
     if count == 0:
         return np.empty(0, np.int64), 0
     if count >= units:
@@ -32,8 +32,8 @@ def draw_holdout(
     return np.sort(drawn) if groups is None else np.flatnonzero(np.isin(groups, drawn)), count
 
 
-def _read_count(holdout: Any, rows: int, units: int) -> int:
-    """Count in groups if there are any: a count of rows would depend on the held-out sizes."""
+def _count_held_units(holdout: Any, rows: int, units: int) -> int:
+    """Return how many units to hold out. A count of rows would depend on the groups' sizes."""
     if is_auto(holdout):
         return max(1, round(units / 10)) if rows >= 100 and units > 1 else 0
     if is_integer(holdout) and holdout >= 0:

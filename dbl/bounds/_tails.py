@@ -2,11 +2,16 @@
 
 import bisect
 import math
+from collections.abc import Callable
 
-import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from dbl._inputs.settings import is_integer, read_count, read_length, read_probability, read_share
+from dbl.bounds._binomial import deviance, log_binomial_tail
+
+GRID_STEP = 2.0**-40
+GRID = range(1, 2**47)
+"""A limit is ``exp(-GRID_STEP * k)`` for some k here, or 1. The least is below 1e-55."""
 
 
 def clopper_pearson(errors: int, n_samples: int, delta: float = 0.05) -> float:
@@ -20,13 +25,21 @@ def clopper_pearson(errors: int, n_samples: int, delta: float = 0.05) -> float:
     >>> round(dbl.bounds.clopper_pearson(50, 500), 6)
     0.124866
     """
-    delta = read_probability(delta, "delta")
-    n_samples = read_count(n_samples, "n_samples")
-    if not is_integer(errors) or not 0 <= errors <= n_samples:
-        raise ValueError(f"errors must be an integer from 0 to {n_samples}, got {errors!r}")
-    if errors == n_samples:
-        return 1.0
-    return float(special.betainccinv(errors + 1, n_samples - errors, delta))
+    return occam(errors, n_samples, 0, delta)
+
+
+def _least_rate(is_ruled_out: Callable[[float], bool]) -> float:
+    """Return the least rate that is ruled out, rounded up by one to two parts in 10^12.
+
+    Every search bisects the same grid, so a stricter test never gets a lower rate. The answer is
+    one step above the least rate there that is ruled out, which outweighs the rounding errors.
+    """
+    n_ruled_out = bisect.bisect(GRID, False, key=lambda k: not is_ruled_out(_grid_rate(k)))
+    return _grid_rate(max(n_ruled_out - 1, 0))
+
+
+def _grid_rate(k: int) -> float:
+    return math.exp(-GRID_STEP * k)
 
 
 def kl_inverse(mean: float, divergence: float) -> float:
@@ -45,19 +58,7 @@ def kl_inverse(mean: float, divergence: float) -> float:
     if not divergence >= 0:
         raise ValueError(f"divergence must not be negative, got {divergence!r}")
     divergence = float(divergence)
-
-    def excess(p: float) -> float:
-        # As log1p of relative gaps: the plain form cancels when p is near the mean.
-        below = mean * math.log1p((p - mean) / mean) if mean > 1e-300 else 0.0
-        above = (1 - mean) * math.log1p((mean - p) / (1 - mean))
-        return -above - below - divergence
-
-    step = 2.0**-46
-    highest = 1 - step
-    if mean >= highest or excess(highest) <= 0:
-        return 1.0
-    root = optimize.bisect(excess, mean, highest, xtol=step / 4)
-    return min(1.0, float(root) + step)
+    return _least_rate(lambda rate: rate > mean and deviance(mean, 1 - mean, rate) >= divergence)
 
 
 def hoeffding(mean: float, n_samples: int, delta: float = 0.05) -> float:
@@ -82,24 +83,17 @@ def occam(errors: int, n_samples: int, log_size: float, delta: float = 0.05) -> 
     0.079787
     """
     level = -log_inverse(delta) - read_length(log_size, "log_size")
-    lowest = clopper_pearson(errors, n_samples, min(delta, 0.25))
-    if level > math.log(0.25):
-        return clopper_pearson(errors, n_samples, math.exp(level))
-    counts = np.arange(max(0, errors - 10 * math.isqrt(n_samples) - 50), errors + 1)
-    ways = -math.log(n_samples + 1) - special.betaln(n_samples - counts + 1, counts + 1)
-
-    def excess(rate: float) -> float:
-        terms = ways + counts * math.log(rate) + (n_samples - counts) * math.log1p(-rate)
-        # Above the mean the terms rise, so none of those left out exceeds the first.
-        terms[0] += math.log(counts[0] + 1)
-        return float(special.logsumexp(terms)) - level
-
-    step = 1e-10
-    if lowest >= 1 - step or excess(1 - step) >= 0:
+    errors, n_samples = read_errors(errors, n_samples)
+    if errors == n_samples:
         return 1.0
-    if excess(lowest) <= 0:
-        return lowest
-    return float(optimize.brentq(excess, lowest, 1 - step, xtol=step / 10)) + step
+    return _least_rate(lambda rate: log_binomial_tail(errors, n_samples, rate) <= level)
+
+
+def read_errors(errors: int, n_samples: int) -> tuple[int, int]:
+    n_samples = read_count(n_samples, "n_samples")
+    if not is_integer(errors) or not 0 <= errors <= n_samples:
+        raise ValueError(f"errors must be an integer from 0 to {n_samples}, got {errors!r}")
+    return int(errors), n_samples
 
 
 def pac_bayes(mean: float, n_samples: int, divergence: float, delta: float = 0.05) -> float:
@@ -108,8 +102,13 @@ def pac_bayes(mean: float, n_samples: int, divergence: float, delta: float = 0.0
     ``mean`` is its mean loss, in [0, 1], and ``divergence`` is KL(posterior || prior).
     """
     n_samples = read_count(n_samples, "n_samples")
-    price = math.log(2 * math.sqrt(n_samples)) + log_inverse(delta)
+    price = confidence_price(n_samples, delta)
     return kl_inverse(mean, (read_length(divergence, "divergence") + price) / n_samples)
+
+
+def confidence_price(rows: int, delta: float, n_choices: int = 1) -> float:
+    choices = read_count(n_choices, "n_choices")
+    return math.log(2 * math.sqrt(rows)) + math.log(choices) + log_inverse(delta)
 
 
 def rows_needed(gap: float, error: float = 0.5, delta: float = 0.05) -> int:
@@ -129,9 +128,8 @@ def rows_needed(gap: float, error: float = 0.5, delta: float = 0.05) -> int:
         raise ValueError(f"gap must be at least 1e-7, got {gap!r}")
 
     def is_enough(rows: int) -> bool:
-        return bool(
-            special.betainccinv(error * rows + 1, rows - error * rows, delta) <= error + gap
-        )
+        # This is the binomial tail, extended to a number of errors that need not be whole.
+        return bool(special.betaincc(error * rows + 1, rows - error * rows, error + gap) <= delta)
 
     most = math.ceil((log_inverse(delta) + 2) / gap**2)
     return 1 if error + gap >= 1 else 1 + bisect.bisect(range(1, most), False, key=is_enough)

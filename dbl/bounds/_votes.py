@@ -31,7 +31,7 @@ def projection_size_average(votes: Any) -> float:
 
 
 def variance_average(votes: Any) -> float:
-    """The projection size, centred. It gains if every labelling errs on far more than half."""
+    """Centre the projection size. This gains if every labelling errs on far more than half."""
     matrix, n_rows = _read_votes(votes)
     # A loss in [0, 1] whose mean is 1 - a has a variance of at most a (1 - a).
     accuracy = np.clip(0.5, matrix.min(axis=1).sum() / n_rows, None)
@@ -122,10 +122,19 @@ def draw_average(
     shares: Any, labels: Any, n_draws: int, random: np.random.Generator, threads: int
 ) -> float:
     voters, total = csr_arrays(shares.T.tocsr()), 0.0
+    stream = _frozen_stream(random)
     for first in range(0, n_draws, 128):
-        signs = random.integers(2**64, size=(labels.shape[0], 2), dtype=np.uint64)
+        signs = stream.randint(2**64, size=(labels.shape[0], 2), dtype=np.uint64)
         total += suprema(voters, labels, signs, min(128, n_draws - first), threads).sum()
     return max(0.0, total / n_draws / labels.shape[0])
+
+
+def _frozen_stream(random: np.random.Generator) -> np.random.RandomState:
+    """Draw from the same bits by methods that NumPy promises to keep, unlike a Generator's.
+
+    A saved model's certificate must not depend on the version of NumPy that loads it.
+    """
+    return np.random.RandomState(random.bit_generator)
 
 
 def suprema(voters: Any, labels: Any, signs: Any, count: int, threads: int) -> Floats:
@@ -139,13 +148,15 @@ def suprema(voters: Any, labels: Any, signs: Any, count: int, threads: int) -> F
 
 
 def draw_average_from_counts(votes: Any, n_draws: int, random: np.random.Generator) -> float:
-    """For k = 1 and hard labels, when the signed votes are independent binomials."""
+    """Estimate the average for k = 1 and hard labels, whose signed votes are binomials."""
     counts = np.rint(votes.data).astype(np.int64)
     sizes = np.diff(votes.indptr)
     starts, ceilings = votes.indptr[:-1][sizes > 0], np.where(sizes < votes.shape[1], 0, np.inf)
-    total = 0.0
+    # RandomState spends bits on a count of 0, which would change the certificates of saved models.
+    voted = np.flatnonzero(counts)
+    stream, signed, total = _frozen_stream(random), np.zeros_like(counts), 0.0
     for _ in range(n_draws):
-        signed = 2 * random.binomial(counts, 0.5) - counts
+        signed[voted] = 2 * stream.binomial(counts[voted], 0.5) - counts[voted]
         least = np.minimum(np.minimum.reduceat(signed, starts), ceilings[sizes > 0])
         total += signed.sum() / 2 - least.sum()
     return max(0.0, total / n_draws / float(counts.sum()))

@@ -1,7 +1,6 @@
 """X and y as aligned chunks, and passes over them."""
 
 import math
-import re
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,13 +12,13 @@ import dask
 import dask.array as da
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
-from dbl._batches import chunks
-from dbl._inputs.fingerprint import row_hashes
+from dbl._batches import added, chunks
+from dbl._inputs.hashes import row_hashes
+from dbl._inputs.rows import take_rows
 from dbl._inputs.sequences import count_rows
 from dbl._types import Integers
-from dbl.models._turnout import added
+from dbl.dask._pairing import require_paired_rows
 
 CHUNK_VALUES = 2**22
 """An array that is not Dask's is cut into chunks of about so many."""
@@ -27,69 +26,59 @@ FAN_IN = 8
 
 
 @dataclass(frozen=True)
-class Place:
+class RowRange:
     """Where a chunk lies in X."""
 
     first: int
     end: int
     signature: int | None = None
-    held: Any = None
-    drawn: Any = None
-    sampled: Any = None
-    """These three are rows, numbered from ``first``."""
-
-    def within(self, rows: Integers) -> Any:
-        return rows[slice(*np.searchsorted(rows, [self.first, self.end]))] - self.first
+    """A checksum of its rows, once a pass has seen them."""
 
 
-def places_between(cuts: Integers) -> list[Place]:
+def ranges_between(cuts: Integers) -> list[RowRange]:
     """None is empty."""
-    return [Place(first, end) for first, end in pairwise(np.unique(cuts).tolist())]
+    return [RowRange(first, end) for first, end in pairwise(np.unique(cuts).tolist())]
 
 
 class Chunks:
-    """Every pass adds its results in the same order, whatever the scheduler does."""
+    """X and y, cut at the same rows. A pass adds its results in order, under any scheduler."""
 
     def __init__(self, X: Any, y: Any) -> None:
         if y is None:
             raise ValueError("dbl.dask.fit requires y to be passed, but the target y is None")
         # Optimised apart, X and y would each shuffle their common source in a way of its own.
         inputs, targets = Parts(X, optimize=False), Parts(y, optimize=False)
-        _require_common_shuffles(inputs, targets)
+        has_array = isinstance(X, da.Array) or isinstance(y, da.Array)
+        require_paired_rows(inputs.graph(), targets.graph(), has_array)
         self.n_rows = inputs.n_rows
         if targets.n_rows != self.n_rows:
             raise ValueError(f"y has {targets.n_rows} rows, but X has {self.n_rows}")
         if self.n_rows == 0:
             raise ValueError("X has 0 samples; at least one row is needed")
-        self.places = places_between(np.append(inputs.cuts, targets.cuts if targets.is_lazy else 0))
-        self._pairs = [(inputs.cut(own), targets.cut(own)) for own in self.places]
+        self.ranges = ranges_between(np.append(inputs.cuts, targets.cuts if targets.is_lazy else 0))
+        self._pairs = [(inputs.cut(span), targets.cut(span)) for span in self.ranges]
         self.empty_inputs = X._meta if inputs.is_lazy else _rows(inputs.whole, 0, 0)
         # Another process would be sent a copy of a memory map.
         self._scheduler = None if inputs.is_lazy else "threads"
 
-    def sign(self, work: Callable[[Any, Any, Place], Any]) -> Any:
+    def sign(self, work: Callable[[Any, Any, RowRange], Any]) -> Any:
         """Run the first pass. Later ones check that they see the same rows."""
         signatures, result = self.add_up(partial(_signed, work))
-        pairs = zip(self.places, signatures, strict=True)
-        self.places = [replace(place, signature=own) for place, own in pairs]
+        pairs = zip(self.ranges, signatures, strict=True)
+        self.ranges = [replace(span, signature=signature) for span, signature in pairs]
         return result
 
-    def assign(self, **rows: Integers) -> None:
-        """Give each place its part of these ascending rows."""
-        self.places = [
-            replace(place, **{name: place.within(own) for name, own in rows.items()})
-            for place in self.places
-        ]
-
-    def add_up(self, work: Callable[[Any, Any, Place], Any]) -> Any:
+    def add_up(self, work: Callable[[Any, Any, RowRange], Any], start: Any = None) -> Any:
+        """Add each chunk's result to one running total, which may be larger than any result."""
         shared = dask.delayed([work], traverse=False)  # so that the graph holds it once
         results = [
-            dask.delayed(partial(_visit, place))(shared, *pair)
-            for place, pair in zip(self.places, self._pairs, strict=True)
+            dask.delayed(partial(_visit, span))(shared, *pair)
+            for span, pair in zip(self.ranges, self._pairs, strict=True)
         ]
-        while len(results) > 1:
-            results = [dask.delayed(_add)(*results[some]) for some in chunks(len(results), FAN_IN)]
-        return results[0].compute(scheduler=self._scheduler)
+        total = dask.delayed(partial(_add, start))()
+        for some in chunks(len(results), FAN_IN):
+            total = dask.delayed(_add)(total, *results[some])
+        return total.compute(scheduler=self._scheduler)
 
 
 class Parts:
@@ -112,28 +101,18 @@ class Parts:
         self.cuts = np.cumsum([0, *sizes])
         self.n_rows = int(self.cuts[-1])
 
-    def shuffles(self) -> set[Any]:
-        keys = self._parts[0].dask if self.is_lazy else ()
-        names = {key[0] if isinstance(key, tuple) else key for key in keys}
-        return {name for name in names if re.search("shuffle|join", str(name))}
+    def graph(self) -> Any:
+        """Return the task graph that all the parts share, or None if they are not Dask's."""
+        return self._parts[0].dask if self.is_lazy else None
 
-    def cut(self, place: Place) -> Any:
+    def cut(self, span: RowRange) -> Any:
         if not self.is_lazy:
-            return dask.delayed(_rows(self.whole, place.first, place.end), traverse=False)
-        part = int(np.searchsorted(self.cuts, place.first, side="right")) - 1
+            return dask.delayed(_rows(self.whole, span.first, span.end), traverse=False)
+        part = int(np.searchsorted(self.cuts, span.first, side="right")) - 1
         start, stop = self.cuts[part : part + 2].tolist()
-        if (start, stop) == (place.first, place.end):
+        if (start, stop) == (span.first, span.end):
             return self._parts[part]
-        return dask.delayed(_rows)(self._parts[part], place.first - start, place.end - start)
-
-
-def _require_common_shuffles(inputs: Parts, targets: Parts) -> None:
-    ours, theirs = inputs.shuffles(), targets.shuffles()
-    if ours and theirs and ours.isdisjoint(theirs):
-        raise ValueError(
-            "X and y are each sorted, merged or shuffled on their own, so their rows may not "
-            "match; pass columns of one data frame, or persist that frame first"
-        )
+        return dask.delayed(_rows)(self._parts[part], span.first - start, span.end - start)
 
 
 def _whole_rows(array: Any) -> Any:
@@ -141,24 +120,26 @@ def _whole_rows(array: Any) -> Any:
 
 
 def _rows(data: Any, first: int, end: int) -> Any:
-    return _safe_indexing(data, slice(first, end))
+    return take_rows(data, slice(first, end))
 
 
-def _visit(place: Place, shared: list[Callable[[Any, Any, Place], Any]], X: Any, y: Any) -> Any:
-    is_whole = count_rows(X) == count_rows(y) == place.end - place.first
-    if not is_whole or (place.signature is not None and place.signature != _signature(X, y)):
+def _visit(
+    span: RowRange, shared: list[Callable[[Any, Any, RowRange], Any]], X: Any, y: Any
+) -> Any:
+    is_whole = count_rows(X) == count_rows(y) == span.end - span.first
+    if not is_whole or (span.signature is not None and span.signature != _signature(X, y)):
         raise ValueError(
-            f"rows {place.first:,} to {place.end - 1:,} changed between two passes, so the holdout "
+            f"rows {span.first:,} to {span.end - 1:,} changed between two passes, so the holdout "
             "would not be the same rows; persist X and y, or make them deterministic"
         )
     try:
-        return shared[0](X, y, place)
+        return shared[0](X, y, span)
     except ValueError as error:
-        raise ValueError(f"in the chunk that starts at row {place.first:,}: {error}") from error
+        raise ValueError(f"in the chunk that starts at row {span.first:,}: {error}") from error
 
 
-def _signed(work: Callable[[Any, Any, Place], Any], X: Any, y: Any, place: Place) -> Any:
-    result = work(X, y, place)
+def _signed(work: Callable[[Any, Any, RowRange], Any], X: Any, y: Any, span: RowRange) -> Any:
+    result = work(X, y, span)
     return [_signature(X, y)], result
 
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.metrics import pairwise_kernels
-from sklearn.utils.extmath import row_norms
 
 from dbl._batches import chunks
+from dbl._blas import one_thread
 from dbl._inputs.matrices import read_dense_matrix, read_matrix
 from dbl._types import Floats, Points
 from dbl.margins._scores import score_rows
@@ -16,10 +16,10 @@ from dbl.margins._scores import score_rows
 
 @dataclass(frozen=True)
 class Linear:
-    """One weight vector for two classes, or one for each. Together they have length 1 or 0."""
+    """A linear classifier's weights and intercepts, scaled so that the weights have norm 1 or 0."""
 
     weights: Floats
-    """Columns x vectors."""
+    """There is one column for two classes, and otherwise a column for each class."""
     intercepts: Floats
 
     @classmethod
@@ -32,9 +32,8 @@ class Linear:
         if weights.shape[1] > 1:  # this changes no prediction, and shortens the weights
             weights = weights - weights.mean(axis=1, keepdims=True)
             intercepts -= intercepts.mean()
-        length = (
-            linalg.norm(weights.ravel("K"), check_finite=False) or np.abs(intercepts).max() or 1
-        )
+        length = linalg.norm(weights.ravel("K"), check_finite=False)
+        length = length or np.abs(intercepts).max() or 1
         return cls(weights / length, intercepts / length)
 
     def product(self, other: Self) -> float:
@@ -47,6 +46,8 @@ class Linear:
 
 @dataclass(frozen=True)
 class Kernel:
+    """A binary kernel classifier, whose weights are a combination of its support vectors."""
+
     support: Points
     coefficients: Floats
     intercepts: Floats
@@ -62,19 +63,17 @@ class Kernel:
         return max(product, 0) + 1e-13 * float(most) ** 2
 
     def measure(self, rows: Points, threads: int) -> tuple[Floats, Floats]:
-        rows = read_matrix(rows, "X")
-        if rows.shape[1] != self.support.shape[1]:
-            raise ValueError(
-                f"X has {rows.shape[1]} columns, but the model {self.support.shape[1]}"
-            )
+        rows, width = read_matrix(rows, "X"), self.support.shape[1]
+        if rows.shape[1] != width:
+            raise ValueError(f"X has {rows.shape[1]} columns, but the model {width}")
         return self._scores(rows)[:, None], self._norms(rows)
 
     def _scores(self, rows: Points) -> Floats:
-        support, centre = self.support, None
-        if self.name == "rbf" and not sparse.issparse(support) and not sparse.issparse(rows):
+        support, centre, is_rbf = self.support, None, self.name == "rbf"
+        if is_rbf and not sparse.issparse(support) and not sparse.issparse(rows):
             centre = np.median(support, axis=0)  # distances by products cancel far from zero
             support = support - centre
-        if self.name == "rbf" and self.settings["gamma"] * row_norms(support).max() ** 2 > 1e8:
+        if is_rbf and self.settings["gamma"] ** 0.5 * _euclidean_norms(support).max() > 1e4:
             raise ValueError(
                 "the rows are so many kernel widths apart that rounding would spoil the margins; "
                 "divide the large columns by constants that are fixed beforehand"
@@ -83,14 +82,17 @@ class Kernel:
         for some in chunks(len(scores), 1 + 2**20 // max(support.shape[0], 256)):
             block = rows[some].astype(np.float64)
             block = block if centre is None else block - centre
-            scores[some] = (
-                pairwise_kernels(block, support, self.name, **self.settings) @ self.coefficients
-            )
+            with one_thread():
+                kernel = pairwise_kernels(block, support, self.name, **self.settings)
+                scores[some] = kernel @ self.coefficients
         return scores
 
     def _norms(self, rows: Points) -> Floats:
         if self.name == "rbf":
             return np.ones(rows.shape[0])
-        norms = score_rows(rows, np.zeros((rows.shape[1], 1)), 1)[1]
         gamma, offset, degree = (self.settings[name] for name in ("gamma", "coef0", "degree"))
-        return (gamma * norms**2 + offset) ** (degree / 2)
+        return (gamma * _euclidean_norms(rows) ** 2 + offset) ** (degree / 2)
+
+
+def _euclidean_norms(rows: Points) -> Floats:
+    return score_rows(rows, np.zeros((rows.shape[1], 1)), 1)[1]

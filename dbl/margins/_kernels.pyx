@@ -1,14 +1,12 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Loops over CSR rows, without the GIL."""
 
-from cython.parallel cimport prange
 from libc.math cimport INFINITY, NAN, fabs, fmax, fmin, sinh, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
+from libc.string cimport memset
 from libcpp.algorithm cimport sort
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
-
-import numpy as np
 
 ctypedef fused Index:
     int32_t
@@ -25,6 +23,18 @@ cdef enum:
 
 cdef extern from *:
     void prefetch "__builtin_prefetch"(const void*) noexcept nogil
+
+
+cdef extern from "dbl/parallel.hpp":
+    """
+    template <class Task, class... Arguments>
+    void run_tasks(std::size_t threads, std::size_t count, Task task, Arguments... arguments) {
+      dbl::parallel_for({threads, {}}, count, 1, [&](std::size_t i) { task(i, arguments...); });
+    }
+    """
+    # Calls task(i, arguments...) for each i below count, in the core's parallel loop. Cython has
+    # no closures without the GIL, so the task and its arguments follow the count.
+    void run_tasks(size_t threads, size_t count, ...) except + nogil
 
 
 cdef inline bint may_repeat(
@@ -103,6 +113,36 @@ cdef inline double score_row(
     return sqrt(square) if 1e-280 < square < INFINITY else merged_norm(columns, values, count)
 
 
+cdef struct Scoring:
+    # The arguments of score_rows whose types are fixed, and how its rows are divided.
+    const int64_t* offsets
+    const double* weights
+    double* scores
+    double* norms
+    Py_ssize_t rows, entries, width, outputs, parts
+
+
+cdef void score_part(
+    Py_ssize_t part, Scoring job, const Index* columns, const Value* values
+) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef uint16_t marks[MARKS]
+    memset(marks, 0, sizeof(marks))
+    for row in range(job.rows * part // job.parts, job.rows * (part + 1) // job.parts):
+        job.norms[row] = score_row(
+            columns + job.offsets[row],
+            values + job.offsets[row],
+            job.offsets[row + 1] - job.offsets[row],
+            job.entries - job.offsets[row],
+            job.weights,
+            job.width,
+            job.outputs,
+            job.scores + row * job.outputs,
+            marks,
+            <uint16_t>(row + 1),
+        )
+
+
 def score_rows(
     const int64_t[::1] offsets,
     const Index[::1] columns,
@@ -117,28 +157,60 @@ def score_rows(
     The offsets ascend and lie within the entries, of which there is at least one. ``scores``
     starts at zero. A norm that is negative or NaN marks a bad row.
     """
-    cdef Py_ssize_t rows = norms.shape[0], outputs = weights.shape[1], parts = 8 * threads
-    cdef Py_ssize_t part, row
-    cdef uint16_t[:, ::1] marks = np.zeros((parts, MARKS), np.uint16)
-    for part in prange(parts, nogil=True, num_threads=threads, schedule="dynamic"):
-        for row in range(rows * part // parts, rows * (part + 1) // parts):
-            norms[row] = score_row(
-                &columns[0] + offsets[row],
-                &values[0] + offsets[row],
-                offsets[row + 1] - offsets[row],
-                columns.shape[0] - offsets[row],
-                &weights[0, 0],
-                weights.shape[0],
-                outputs,
-                &scores[row, 0],
-                &marks[part, 0],
-                <uint16_t>(row + 1),
-            )
+    cdef Scoring job = Scoring(
+        offsets=&offsets[0],
+        weights=&weights[0, 0],
+        scores=&scores[0, 0],
+        norms=&norms[0],
+        rows=norms.shape[0],
+        entries=columns.shape[0],
+        width=weights.shape[0],
+        outputs=weights.shape[1],
+        parts=8 * threads,
+    )
+    with nogil:
+        run_tasks(threads, job.parts, score_part[Index, Value], job, &columns[0], &values[0])
 
 
 cdef inline void promote(double* exponent, double* weight, double step) noexcept nogil:
     exponent[0] = fmax(fmin(exponent[0] + step, 300), -300)
     weight[0] = sinh(exponent[0])
+
+
+cdef struct Lesson:
+    # The arguments of winnow, and a count of mistakes for each learner.
+    const int64_t* offsets
+    const int64_t* columns
+    const double* values
+    const int64_t* order
+    const int64_t* labels
+    const int64_t* positives
+    double* exponents
+    double* weights
+    int64_t* mistakes
+    double rate, constant
+    Py_ssize_t rows, width
+
+
+cdef void teach(Py_ssize_t learner, Lesson lesson) noexcept nogil:
+    cdef double* exponents = lesson.exponents + learner * lesson.width
+    cdef double* weights = lesson.weights + learner * lesson.width
+    cdef Py_ssize_t i, at, row, column, last = lesson.width - 1, mistakes = 0
+    cdef double sign, score
+    for i in range(lesson.rows):
+        row = lesson.order[i]
+        sign = 1 if lesson.labels[row] == lesson.positives[learner] else -1
+        score = lesson.constant * weights[last]
+        for at in range(lesson.offsets[row], lesson.offsets[row + 1]):
+            score += lesson.values[at] * weights[lesson.columns[at]]
+        if sign * score > 0:
+            continue
+        mistakes += 1
+        promote(&exponents[last], &weights[last], lesson.rate * sign * lesson.constant)
+        for at in range(lesson.offsets[row], lesson.offsets[row + 1]):
+            column = lesson.columns[at]
+            promote(&exponents[column], &weights[column], lesson.rate * sign * lesson.values[at])
+    lesson.mistakes[learner] = mistakes
 
 
 def winnow(
@@ -159,23 +231,22 @@ def winnow(
     A weight is the sinh of its exponent: the difference of a promoted and a demoted part. The last
     one is that of a column whose value is ``constant``. Returns the number of mistakes.
     """
-    cdef Py_ssize_t learner, i, at, row, last = weights.shape[1] - 1, mistakes = 0
-    cdef double sign, score
-    for learner in prange(positives.shape[0], nogil=True, num_threads=threads, schedule="dynamic"):
-        for i in range(order.shape[0]):
-            row = order[i]
-            sign = 1 if labels[row] == positives[learner] else -1
-            score = constant * weights[learner, last]
-            for at in range(offsets[row], offsets[row + 1]):
-                score = score + values[at] * weights[learner, columns[at]]
-            if sign * score > 0:
-                continue
-            mistakes += 1
-            promote(&exponents[learner, last], &weights[learner, last], rate * sign * constant)
-            for at in range(offsets[row], offsets[row + 1]):
-                promote(
-                    &exponents[learner, columns[at]],
-                    &weights[learner, columns[at]],
-                    rate * sign * values[at],
-                )
-    return mistakes
+    cdef vector[int64_t] mistakes = vector[int64_t](positives.shape[0])
+    cdef Lesson lesson = Lesson(
+        offsets=&offsets[0],
+        columns=&columns[0],
+        values=&values[0],
+        order=&order[0],
+        labels=&labels[0],
+        positives=&positives[0],
+        exponents=&exponents[0, 0],
+        weights=&weights[0, 0],
+        mistakes=mistakes.data(),
+        rate=rate,
+        constant=constant,
+        rows=order.shape[0],
+        width=weights.shape[1],
+    )
+    with nogil:
+        run_tasks(threads, mistakes.size(), teach, lesson)
+    return sum(mistakes)

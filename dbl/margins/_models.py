@@ -14,12 +14,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Binarizer, Normalizer, PolynomialFeatures
 from sklearn.svm import SVC, NuSVC
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from dbl._inputs.columns import require_same_columns
 from dbl._inputs.matrices import read_matrix
+from dbl._inputs.rows import take_rows
 from dbl._types import Floats, Points
+from dbl.bounds._row_wise import is_from_library
 from dbl.margins._hyperplanes import Kernel, Linear
 from dbl.margins._scores import read_rows
 from dbl.projection import RandomProjection
@@ -32,21 +33,25 @@ FIXED_STEPS = (
     PolynomialFeatures,
     RandomProjection,
 )
-"""Their fit learns at most the number of columns."""
+"""Fitting one of these steps learns at most the number of columns."""
 INSTEAD = "or certify the whole model on a holdout with dbl.Certified"
 
 
 @dataclass(frozen=True)
 class Reading:
+    """A classifier read as a ``Linear`` or ``Kernel`` plane, with the rows that the plane scores.
+
+    ``dimension`` is that of the feature space, if it is finite and fixed. ``rounding`` is the error
+    of a score, as a share of the largest possible one. ``tokens`` maps text's tokens to columns.
+    """
+
     plane: Any
-    """Linear or Kernel."""
     rows: Points
     classes: NDArray[Any] | None
     has_intercept: bool
     dimension: int | None
-    """Of the feature space, if it is finite and fixed."""
     rounding: float = 1e-12
-    """Relative to the largest possible score."""
+    tokens: dict[str, int] | None = None
 
 
 def read_weights(weights: Any, intercept: Any, X: Any) -> Reading:
@@ -68,11 +73,8 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
                 "CountVectorizer just before a linear classifier; or fit the step on other rows "
                 f"and pass its output; {INSTEAD}"
             )
-    if (
-        isinstance(final, FrozenEstimator)
-        or hasattr(final, "estimator")
-        or not is_classifier(final)
-    ):
+    is_wrapper = isinstance(final, FrozenEstimator) or hasattr(final, "estimator")
+    if is_wrapper or not is_classifier(final):
         raise TypeError(
             f"{type(final).__name__} is not a plain linear classifier or SVC. For a search, pass "
             f"best_estimator_ and count the kernels or features tried in n_candidates; {INSTEAD}"
@@ -101,7 +103,8 @@ def _require_fixed_kernel(model: Any) -> None:
         )
 
 
-def read_model(model: Any, X: Any) -> Reading:
+def read_model(model: Any, X: Any, twin: Reading | None = None) -> Reading:
+    """Read a fitted model. A ``twin``, of another fit on this X, saves counting tokens again."""
     steps, final = split_pipeline(model)
     check_is_fitted(final)
     counter = steps.pop() if steps and type(steps[-1]) is CountVectorizer else None
@@ -120,12 +123,15 @@ def read_model(model: Any, X: Any) -> Reading:
     if not hasattr(final, "coef_"):
         raise TypeError(f"{type(final).__name__} has no coef_. Use a linear classifier; {INSTEAD}")
     coef = final.coef_ if sparse.issparse(final.coef_) else np.atleast_2d(final.coef_)
-    plane, dimension = Linear.of(coef, final.intercept_), coef.shape[1]
+    plane, dimension, tokens = Linear.of(coef, final.intercept_), coef.shape[1], None
     if counter is not None:
-        (plane, X), dimension = _with_every_token(counter, plane, X), None
-    has_intercept = bool(getattr(final, "fit_intercept", True)) or plane.intercepts.any()
+        X, tokens = (twin.rows, twin.tokens) if twin and twin.tokens else _count_tokens(counter, X)
+        weights = np.zeros((len(tokens), plane.weights.shape[1]))
+        weights[[tokens[token] for token in counter.get_feature_names_out()]] = plane.weights
+        plane, dimension = Linear(weights, plane.intercepts), None
+    has_intercept = bool(getattr(final, "fit_intercept", True) or plane.intercepts.any())
     rounding = 1e-6 if coef.dtype == np.float32 else Reading.rounding
-    return Reading(plane, read_rows(X), final.classes_, bool(has_intercept), dimension, rounding)
+    return Reading(plane, read_rows(X), final.classes_, has_intercept, dimension, rounding, tokens)
 
 
 def _kernel_of(model: Any) -> Kernel:
@@ -139,8 +145,8 @@ def _kernel_of(model: Any) -> Kernel:
     return Kernel(support, coefficients, model.intercept_, model.kernel, settings)
 
 
-def _with_every_token(counter: Any, plane: Linear, texts: Any) -> tuple[Linear, Points]:
-    """A token outside the vocabulary has weight 0, but still counts in its row's norm."""
+def _count_tokens(counter: Any, texts: Any) -> tuple[Points, dict[str, int]]:
+    """Count every token, since one outside the vocabulary still adds to its row's norm."""
     whole = clone(counter).set_params(min_df=1, max_df=1.0, max_features=None, vocabulary=None)
     rows = whole.fit_transform(texts)
     # Tokens that these rows lack get empty columns, as they still count in the weights' norm.
@@ -148,17 +154,15 @@ def _with_every_token(counter: Any, plane: Linear, texts: Any) -> tuple[Linear, 
         token: rows.shape[1] + i
         for i, token in enumerate(sorted(counter.vocabulary_.keys() - whole.vocabulary_.keys()))
     }
-    weights = np.zeros((len(places), plane.weights.shape[1]))
-    weights[[places[token] for token in counter.get_feature_names_out()]] = plane.weights
     rows.resize((rows.shape[0], len(places)))
-    return Linear(weights, plane.intercepts), rows
+    return rows, places
 
 
 def require_same_predictions(
     model: Any, X: Any, scores: Floats, scales: Floats, reading: Reading
 ) -> None:
-    """Refuse a model with another rule, such as a threshold. A known class is only sampled."""
-    is_known = type(split_pipeline(model)[1]).__module__.startswith(("sklearn.", "dbl."))
+    """Refuse a model that does not predict its best score. Library models are only spot-checked."""
+    is_known = is_from_library(split_pipeline(model)[1])
     rows = np.arange(0, len(scores), 1 + is_known * len(scores) // 128)
     some = scores[rows]
     by_class = np.hstack([np.zeros_like(some), some]) if some.shape[1] == 1 else some
@@ -166,7 +170,7 @@ def require_same_predictions(
     rows, by_class = rows[is_clear], by_class[is_clear]
     if len(rows) == 0 or reading.classes is None:
         return
-    predicted = model.predict(_safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows))
+    predicted = model.predict(take_rows(X, rows))
     if not np.array_equal(predicted, reading.classes[by_class.argmax(axis=1)]):
         raise ValueError(
             f"the model does not predict the class that scores best. Use one that does; {INSTEAD}"

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from dbl import _core
 from dbl._batches import chunks
+from dbl._blas import one_thread
 from dbl._inputs.matrices import read_matrix
 from dbl._inputs.sequences import refuse_any
 from dbl._inputs.targets import lengths
@@ -14,11 +15,11 @@ from dbl._types import Floats, Points
 from dbl.margins import _kernels
 
 ENTRIES_AT_ONCE = 2**25
-"""Ctrl-C gets through between calls."""
+"""One call of the kernel handles about this many entries, so that Ctrl-C gets through."""
 
 
 def read_rows(X: Any) -> Points:
-    """A CSR matrix of floats is not copied: the kernel checks its entries as it goes."""
+    """Read X. A CSR matrix of floats is not copied, as the kernel checks its entries as it goes."""
     is_csr = sparse.issparse(X) and X.format == "csr" and X.ndim == 2
     return X if is_csr and X.dtype in (np.float32, np.float64) else read_matrix(X, "X")
 
@@ -44,10 +45,8 @@ def _score_sparse(
     offsets = np.ascontiguousarray(rows.indptr, np.int64)
     columns, values = np.ascontiguousarray(rows.indices), np.ascontiguousarray(rows.data)
     is_sound = offsets.shape == (len(norms) + 1,) and offsets[0] == 0
-    if (
-        not (is_sound and offsets[-1] <= min(len(columns), len(values)))
-        or (offsets[1:] < offsets[:-1]).any()
-    ):
+    is_sound = is_sound and offsets[-1] <= min(len(columns), len(values))
+    if not is_sound or (offsets[1:] < offsets[:-1]).any():
         raise ValueError("X is a malformed sparse matrix: its indptr does not fit its entries")
     if offsets[-1] == 0:
         return
@@ -61,8 +60,9 @@ def _score_dense(rows: Points, weights: Floats, scores: Floats, norms: Floats) -
     with np.errstate(over="ignore", invalid="ignore"):
         for some in chunks(len(norms), 1 + 2**18 // rows.shape[1]):
             block = rows[some].astype(np.float64, copy=False)
-            scores[some] = block @ weights
-            own = np.sqrt(np.einsum("ij,ij->i", block, block))
-            is_extreme = (own < 1e-140) | (own == np.inf)
-            own[is_extreme] = lengths(block[is_extreme])
-            norms[some] = own
+            with one_thread():
+                scores[some] = block @ weights
+            block_norms = np.sqrt(np.einsum("ij,ij->i", block, block))
+            is_extreme = (block_norms < 1e-140) | (block_norms == np.inf)
+            block_norms[is_extreme] = lengths(block[is_extreme])
+            norms[some] = block_norms

@@ -9,12 +9,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
+from dbl._blas import one_thread
+from dbl._files.saveable import Saveable
 from dbl._inputs.columns import record_columns, require_recorded_columns
+from dbl._inputs.fingerprint import Fingerprint
 from dbl._inputs.labels import read_labels
 from dbl._inputs.matrices import all_finite, csr_arrays, read_matrix
 from dbl._inputs.settings import read_count, read_probability, read_threads
 from dbl._random import private_generator
-from dbl._saveable import Saveable
 from dbl._types import Floats
 from dbl.margins import _kernels
 
@@ -34,7 +36,7 @@ class Winnow(ClassifierMixin, Saveable, BaseEstimator):
     max_iter : int, default=20
         The most passes. One without a mistake ends the fit.
     fit_intercept : bool, default=True
-    random_state : int, RandomState or None, default=None
+    random_state : int, Generator, RandomState or None, default=None
         Seeds the order of the rows.
     n_jobs : int, default=None
         Threads share out the classes. The model does not depend on them.
@@ -105,7 +107,9 @@ class Winnow(ClassifierMixin, Saveable, BaseEstimator):
             coefficients = weights[:, :-1] / unit
         if not all_finite(coefficients):
             raise ValueError("the values of X are too small for weights in float64; rescale X")
+        fingerprint = Fingerprint.of(rows, threads)
         record_columns(self, X, rows)
+        self._fingerprint = fingerprint
         self.coef_, self.intercept_ = coefficients, weights[:, -1].copy()
         self.classes_, self.n_iter_ = labels.classes, done
         return self
@@ -115,7 +119,9 @@ class Winnow(ClassifierMixin, Saveable, BaseEstimator):
         check_is_fitted(self)
         rows = read_matrix(X, "X")
         require_recorded_columns(self, X, rows)
-        scores: Floats = rows @ self.coef_.T + self.intercept_
+        self._fingerprint.notice(rows)
+        with one_thread():
+            scores: Floats = rows @ self.coef_.T + self.intercept_
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:

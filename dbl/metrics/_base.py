@@ -1,14 +1,15 @@
 """What the index and the estimators ask of a metric."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from scipy import sparse
 
-from dbl import _core
 from dbl._inputs.matrices import csr_arrays, read_matrix
-from dbl._planning import FixedPlan, Plan, TreePlan
 from dbl._types import Integers, Points
+
+BUILT_IN: dict[str, type["Metric"]] = {}
+"""The classes that the core's table of metrics lists, by their names."""
 
 
 class Metric(ABC):
@@ -17,9 +18,31 @@ class Metric(ABC):
     To use a distance of your own, wrap it in :class:`Custom`.
     """
 
-    _N_PROBES = 48
+    _type: ClassVar[str]
+    """The metric's name in the core's table."""
+    _aliases: ClassVar[dict[str, tuple[Any, ...]]] = {}
+    """The strings that a user may pass for this metric, each with its arguments."""
     _can_be_infinite = False
     """Whether a point may be out of another's reach."""
+    _points_are_columns = False
+    """Whether a query holds its distances to the points, each of which is a column number."""
+    _averages_rows = False
+    """Whether k-means may average the points, provided that they were read as a matrix."""
+
+    def __init_subclass__(cls, built_in: bool = False) -> None:
+        super().__init_subclass__()
+        if built_in:
+            cls._type = cls.__name__
+            BUILT_IN[cls._type] = cls
+
+    @property
+    def _is_euclidean(self) -> bool:
+        """Whether this is the plain Euclidean distance in the user's own columns."""
+        return False
+
+    def _linear_map(self) -> tuple[Any, Any] | None:
+        """Return the matrix that maps rows before they are compared, and its inverse."""
+        return None
 
     @property
     @abstractmethod
@@ -30,19 +53,17 @@ class Metric(ABC):
     def _read(self, data: Any, name: str) -> Points:
         """Validate a user's points. The result may share their memory."""
 
-    @abstractmethod
-    def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
-        """Index the result of ``_keep``, by cover tree or by this metric's scan."""
+    def _parameters(self) -> dict[str, Any]:
+        """Return the numbers and arrays that define the metric, for the core and for files."""
+        return dict(vars(self))
 
-    def _plan(self, points: Points, threads: int) -> Plan:
-        """Index the result of ``_keep`` for ``algorithm="auto"``."""
-        scan = self._build(points, False, threads)
-        if not self.is_metric:
-            return FixedPlan(scan)
-        return TreePlan(points, scan, self._build_tree, self._encode, self._N_PROBES)
+    @classmethod
+    def _from_parameters(cls, **parameters: Any) -> Self:
+        """Undo ``_parameters``. The core has checked them."""
+        return cls(**parameters)
 
-    def _build_tree(self, points: Points, threads: int) -> _core.Searcher:
-        return self._build(points, True, threads)
+    def _record(self) -> dict[str, Any]:
+        return {"type": self._type, **self._parameters()}
 
     def _read_queries(self, data: Any, name: str, kept: Points) -> Points:
         """Validate points that will be compared with the result of ``_keep``."""
@@ -54,34 +75,26 @@ class Metric(ABC):
 
     def _encode(self, points: Points) -> Any:
         """Return points as the core reads them."""
+        return csr_arrays(points) if sparse.issparse(points) else points
+
+    def _decode(self, points: Points) -> Points:
+        """Return points that come from a model file as a user knows them."""
         return points
 
     def _layout(self, points: Points) -> str | None:
         """Describe what two sets of points must share to be compared. None fits anything."""
         return f"{points.shape[1]} columns" if points.ndim == 2 else None
 
-    def _check_distances(self, distances: Any) -> None:  # noqa: B027
-        """Raise if a search gave distances that cannot be trusted."""
-
 
 class VectorMetric(Metric):
     """A metric over dense or sparse rows of numbers."""
 
+    _averages_rows = True
+    _n_columns: int | None = None
+    """The width that the metric's parameters are for, if they are for one."""
+
     def _read(self, data: Any, name: str) -> Points:
-        return read_matrix(data, name)
-
-    def _linear_map(self) -> tuple[Any, Any] | None:
-        """Return the matrix that maps rows before they are compared, and its inverse."""
-        return None
-
-    def _encode(self, points: Points) -> Any:
-        return csr_arrays(points) if sparse.issparse(points) else points
-
-    def _check_distances(self, distances: Any) -> None:
-        # Distances that overflow would all tie, and the lowest index would win.
-        overflowed = distances[:, -1] == float("inf")
-        if overflowed.any():
-            raise ValueError(
-                f"the distance from row {overflowed.argmax()} to one of its neighbours is too "
-                f"large for float64 under {self!r}; rescale the data"
-            )
+        rows = read_matrix(data, name)
+        if self._n_columns not in (None, rows.shape[1]):
+            raise ValueError(f"{name} has {rows.shape[1]} columns, but the metric is {self!r}")
+        return rows

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dbl import _core
+from dbl._inputs.arrow import arrow_as_numpy
+from dbl._inputs.columns import column_names
 from dbl._inputs.matrices import read_matrix
 from dbl._inputs.sequences import read_sequence, refuse_any, shown
 from dbl._types import Floats, Integers, Points
@@ -21,8 +22,8 @@ class Custom(Metric):
     ----------
     function : callable
         ``function(query, point)`` returns a non-negative number, or ``inf`` for unreachable.
-        Rows of numbers arrive as read-only float64 arrays; any other objects arrive as they are.
-        If the indexed points form a table, queries must have its width.
+        Rows of numbers arrive as float64 arrays, and any other objects as they are. Each call
+        gets its own copies of arrays, and may write to them. Series may differ in length.
     is_metric : bool, default=False
         Your word that the function is symmetric and obeys the triangle inequality, to a relative
         1e-6. It allows the cover tree, which gives wrong neighbours if that word is wrong.
@@ -35,8 +36,8 @@ class Custom(Metric):
     (array([[1.]]), array([[1]]))
     """
 
-    _N_PROBES = 1
     _can_be_infinite = True
+    _averages_rows = True
 
     def __init__(self, function: Callable[[Any, Any], float], is_metric: bool = False) -> None:
         if not callable(function):
@@ -57,8 +58,12 @@ class Custom(Metric):
         return read_objects(data, name)
 
     def _read_queries(self, data: Any, name: str, kept: Points) -> Points:
-        # Rows of another width would broadcast in most functions, and give silent nonsense.
-        return _read_rows(data, name) if kept.ndim == 2 else self._read(data, name)
+        queries = self._read(data, name)
+        if kept.ndim == 1 or queries.shape[1:] == kept.shape[1:]:
+            return queries
+        if not _are_series_of_other_lengths(data, queries, kept):
+            return _read_rows(data, name)  # and their width is checked later
+        return queries if queries.ndim == 1 else np.fromiter(queries, object)
 
     def _keep(self, points: Points, rows: Integers) -> Points:
         return copy.deepcopy(points[rows])
@@ -66,13 +71,13 @@ class Custom(Metric):
     def _encode(self, points: Points) -> Any:
         if sparse.issparse(points):
             return _DenseRowsOf(points)
-        return [_read_only(point) if _is_row(point) else point for point in points]
+        return [np.asarray(point, np.float64) if _is_row(point) else point for point in points]
 
-    def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
-        return _core.callback(self._encode(points), self._distance, tree)
+    def _record(self) -> dict[str, Any]:
+        return {"function": self._distance, "is_metric": self._is_metric}
 
     def _distance(self, queries: Any, query: int, points: Any, point: int) -> float:
-        result = self._function(queries[query], points[point])
+        result = self._function(_copied(queries[query]), _copied(points[point]))
         if isinstance(result, np.ndarray) and result.size == 1:
             result = result.item()
         is_number = hasattr(result, "__float__") and not isinstance(result, str | np.ndarray)
@@ -88,6 +93,7 @@ def read_objects(data: Any, name: str) -> Points:
     """Return rows of numbers if the points are such, and otherwise an array of objects."""
     if sparse.issparse(data):
         return _read_rows(data, name)
+    data = arrow_as_numpy(data)
     items = data if isinstance(data, list | tuple) else read_sequence(data, name)
     is_array = hasattr(data, "shape")
     is_table = len(data.shape) == 2 and _is_numeric(items) if is_array else _is_table(items)
@@ -95,7 +101,7 @@ def read_objects(data: Any, name: str) -> Points:
 
 
 class _DenseRowsOf:
-    """Makes one row of a sparse matrix dense at a time."""
+    """A sparse matrix as a sequence of rows, each made dense only when it is read."""
 
     def __init__(self, rows: Points) -> None:
         self._rows = rows
@@ -121,10 +127,23 @@ def _is_row(point: Any) -> bool:
     return (type(point) in (list, tuple) or isinstance(point, np.ndarray)) and _is_numeric(point)
 
 
-def _read_only(row: Any) -> Floats:
-    view = np.asarray(row, np.float64).view()
-    view.flags.writeable = False
-    return view
+def _copied(point: Any) -> Any:
+    """Compiled functions often demand writable arrays, and must not get the model's or X's."""
+    return point.copy() if isinstance(point, np.ndarray) else point
+
+
+def _are_series_of_other_lengths(data: Any, queries: Points, table: Points) -> bool:
+    """Tell series that do not have a table's width from rows that have a mistaken one.
+
+    Sparse rows and named columns are no series. Nor is a lone value, on either side, since it would
+    broadcast in most functions and give silent nonsense.
+    """
+    if sparse.issparse(queries) or sparse.issparse(table):
+        return False
+    if queries.ndim == 2 and any(isinstance(name, str) for name in column_names(data) or ()):
+        return False
+    lengths = {len(query) if _is_row(query) and query.ndim == 1 else 1 for query in queries}
+    return not lengths <= {table.shape[1]} and 1 not in {table.shape[1], *lengths}
 
 
 def _is_table(items: Any) -> bool:

@@ -10,7 +10,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.covariance import OAS
 
+from dbl._blas import one_thread
 from dbl._inputs.matrices import read_dense_matrix, read_matrix
+from dbl._inputs.rounding import are_constant
 from dbl._inputs.settings import read_count, read_length, read_probability
 from dbl._random import private_generator
 from dbl._types import Floats
@@ -123,6 +125,7 @@ def _standardize(X: Any, y: Any) -> Scaled:
     return Scaled(_inverse_deviations(read_matrix(X, "X")))
 
 
+@one_thread()
 def _whiten(X: Any, y: Any) -> Mahalanobis:
     rows = read_dense_matrix(X, "X")
     scales = _inverse_deviations(rows)
@@ -133,7 +136,10 @@ def _whiten(X: Any, y: Any) -> Mahalanobis:
 
 
 def _inverse_deviations(rows: Any) -> Floats:
-    """Return 0 for a constant column, unless all are. Dense and sparse rows give the same bits."""
+    """Return 0 for a column that is constant but for rounding, unless all are.
+
+    Dense and sparse rows give the same bits.
+    """
     matrix = sparse.csc_array(rows, dtype=np.float64)
     matrix.eliminate_zeros()
     (count, width), sizes = matrix.shape, np.diff(matrix.indptr)
@@ -143,5 +149,7 @@ def _inverse_deviations(rows: Any) -> Floats:
     means = np.bincount(columns, values, width) / count
     squares = np.bincount(columns, (values - means[columns]) ** 2, width)
     deviations = np.sqrt((squares + (count - sizes) * means**2) / count) * units
+    filled = np.flatnonzero(sizes == count)
+    deviations[filled[are_constant(matrix[:, filled].toarray())]] = 0
     inverses = np.where(deviations > 0, 1 / deviations.clip(min=1e-300), 0)
-    return inverses if inverses.any() else np.ones(width)
+    return inverses if inverses.any() else 1 / units.clip(min=1)

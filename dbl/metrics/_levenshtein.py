@@ -1,14 +1,13 @@
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from dbl import _core
 from dbl._inputs.strings import pack_strings, read_strings
 from dbl._types import Points
 from dbl.metrics._base import Metric
 
 
 @dataclass(frozen=True)
-class Levenshtein(Metric):
+class Levenshtein(Metric, built_in=True):
     """The fewest insertions, deletions and substitutions that turn one string into another.
 
     The points are all ``str``, compared by code point with no Unicode normalisation, or all
@@ -21,9 +20,8 @@ class Levenshtein(Metric):
     (array([[3.]]), array([[0]]))
     """
 
-    @property
-    def is_metric(self) -> bool:
-        return True
+    _aliases: ClassVar = {"levenshtein": ()}
+    is_metric = True
 
     def _read(self, data: Any, name: str) -> Points:
         return read_strings(data, name)
@@ -35,6 +33,3 @@ class Levenshtein(Metric):
         if len(points) == 0:
             return None
         return "bytes values" if isinstance(points[0], bytes) else "str values"
-
-    def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
-        return _core.levenshtein(pack_strings(points), tree, threads)

@@ -3,13 +3,13 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from dbl import _core
+from dbl._blas import one_thread
 from dbl._inputs.matrices import read_dense_matrix
-from dbl._types import Floats, Points
+from dbl._types import Floats
 from dbl.metrics._base import VectorMetric
 
 
-class Mahalanobis(VectorMetric):
+class Mahalanobis(VectorMetric, built_in=True):
     """The distance ``sqrt((a - b) @ precision @ (a - b))`` between dense or sparse rows.
 
     Parameters
@@ -35,14 +35,19 @@ class Mahalanobis(VectorMetric):
         tolerance = 1e-4 if np.asarray(precision).dtype == np.float32 else 1e-6
         self._precision = matrix.astype(np.float64)
         self._factor, self._mismatch = _factorize(self._precision, tolerance)
+        self._n_columns = len(matrix)
 
     @classmethod
     def from_factor(cls, factor: Any) -> Self:
         """Make the distance ``norm((a - b) @ factor)``, for a factor of shape (d, r)."""
+        matrix = read_dense_matrix(factor, "factor").astype(np.float64)
+        return cls._from_parameters(factor=matrix, precision=None, mismatch=np.zeros(len(matrix)))
+
+    @classmethod
+    def _from_parameters(cls, **parameters: Any) -> Self:
         metric = cls.__new__(cls)
-        metric._precision = None
-        metric._factor = read_dense_matrix(factor, "factor").astype(np.float64)
-        metric._mismatch = np.zeros(len(metric._factor))
+        metric._factor, metric._precision = parameters["factor"], parameters["precision"]
+        metric._mismatch, metric._n_columns = parameters["mismatch"], len(metric._factor)
         return metric
 
     def __repr__(self) -> str:
@@ -52,23 +57,16 @@ class Mahalanobis(VectorMetric):
     def is_metric(self) -> bool:
         return True
 
-    def _read(self, data: Any, name: str) -> Points:
-        rows = super()._read(data, name)
-        if rows.shape[1] != len(self._factor):
-            raise ValueError(f"{name} has {rows.shape[1]} columns, but the metric is {self!r}")
-        return rows
-
     def _linear_map(self) -> tuple[Any, Any]:
         # Unit rows first, or columns in small units would be lost in the inverse.
         units = np.abs(self._factor).max(axis=1).clip(min=1e-300)
         return self._factor, linalg.pinv(self._factor / units[:, None]) / units
 
-    def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
-        return _core.mahalanobis(
-            self._encode(points), self._factor, self._precision, self._mismatch, tree, threads
-        )
+    def _parameters(self) -> dict[str, Any]:
+        return {"factor": self._factor, "precision": self._precision, "mismatch": self._mismatch}
 
 
+@one_thread()
 def _factorize(precision: Floats, tolerance: float) -> tuple[Floats, Floats]:
     """Return M and t such that ``abs(precision - M @ M.T) <= outer(t, t)``."""
     diagonal = np.abs(np.diag(precision))

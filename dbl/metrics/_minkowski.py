@@ -1,19 +1,13 @@
+import math
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any, ClassVar
 
-from scipy import sparse
-
-from dbl import _core
-from dbl._planning import Plan, TreePlan
-from dbl._types import Points
 from dbl.metrics._base import VectorMetric
-
-# Up to here a k-d tree prunes about as well as the cover tree, and its steps cost less.
-_KD_TREE_COLUMNS = 16
 
 
 @dataclass(frozen=True)
-class Minkowski(VectorMetric):
+class Minkowski(VectorMetric, built_in=True):
     """The Lp distance, ``sum(abs(a - b) ** p) ** (1 / p)``, between dense or sparse rows.
 
     Parameters
@@ -30,6 +24,7 @@ class Minkowski(VectorMetric):
     """
 
     p: float = 2
+    _aliases: ClassVar = {"euclidean": (2,), "manhattan": (1,), "chebyshev": (math.inf,)}
 
     def __post_init__(self) -> None:
         if not isinstance(self.p, Real) or not self.p > 0:
@@ -39,14 +34,9 @@ class Minkowski(VectorMetric):
     def is_metric(self) -> bool:
         return bool(self.p >= 1)
 
-    def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
-        return _core.minkowski(self._encode(points), points.shape[1], float(self.p), tree, threads)
+    @property
+    def _is_euclidean(self) -> bool:
+        return bool(self.p == 2)
 
-    def _plan(self, points: Points, threads: int) -> Plan:
-        if sparse.issparse(points) or points.shape[1] > _KD_TREE_COLUMNS:
-            return super()._plan(points, threads)
-        scan = self._build(points, False, threads)
-        return TreePlan(points, scan, self._build_kd_tree, self._encode, self._N_PROBES)
-
-    def _build_kd_tree(self, points: Points, threads: int) -> _core.Searcher:
-        return _core.kd_tree(points, points.shape[1], float(self.p), threads)
+    def _parameters(self) -> dict[str, Any]:
+        return {"p": float(self.p)}

@@ -1,9 +1,9 @@
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 from scipy import sparse
 
-from dbl import _core
 from dbl._inputs.matrices import read_matrix
 from dbl._inputs.sequences import refuse_any
 from dbl._types import Integers, Points
@@ -11,7 +11,7 @@ from dbl.metrics._base import Metric
 
 
 @dataclass(frozen=True)
-class Precomputed(Metric):
+class Precomputed(Metric, built_in=True):
     """Distances that you computed: what ``metric="precomputed"`` stands for.
 
     Index or fit the square matrix of distances among the n points. A query is a row of n
@@ -24,9 +24,9 @@ class Precomputed(Metric):
     (array([[1.]]), array([[1]]))
     """
 
-    @property
-    def is_metric(self) -> bool:
-        return False
+    _aliases: ClassVar = {"precomputed": ()}
+    _points_are_columns = True
+    is_metric = False
 
     def _read(self, data: Any, name: str) -> Points:
         rows = read_matrix(data, name)
@@ -44,7 +44,4 @@ class Precomputed(Metric):
             raise ValueError(
                 f"precomputed distances among the points must be square, got shape {points.shape}"
             )
-        return rows.copy()
-
-    def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
-        return _core.precomputed(points, threads)
+        return rows.astype(np.int64)

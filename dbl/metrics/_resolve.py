@@ -1,18 +1,16 @@
 """From what a user passes as ``metric`` to a Metric."""
 
-import math
 from typing import Any
 
 from dbl._inputs.settings import is_auto
 from dbl._inputs.strings import holds_strings
-from dbl.metrics import Custom, Levenshtein, Metric, Minkowski, Precomputed
+from dbl.metrics import Custom, Levenshtein, Metric, Minkowski
+from dbl.metrics._base import BUILT_IN
 
-_BY_NAME: dict[str, Metric] = {
-    "euclidean": Minkowski(2),
-    "manhattan": Minkowski(1),
-    "chebyshev": Minkowski(math.inf),
-    "levenshtein": Levenshtein(),
-    "precomputed": Precomputed(),
+_BY_NAME = {
+    alias: kind(*arguments)
+    for kind in BUILT_IN.values()
+    for alias, arguments in kind._aliases.items()
 }
 
 
@@ -25,7 +23,7 @@ def resolve_metric(metric: Any) -> Metric:
         return Custom(metric)
     raise ValueError(
         f"metric must be an instance from dbl.metrics, a function, or one of "
-        f"{', '.join(map(repr, _BY_NAME))}; got {metric!r}"
+        f"{', '.join(map(repr, sorted(_BY_NAME)))}; got {metric!r}"
     )
 
 

@@ -3,15 +3,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dbl import _core
-from dbl._inputs.matrices import all_finite
 from dbl._inputs.sequences import as_numbers, read_column, refuse_any
-from dbl._types import Points
 from dbl.metrics._base import VectorMetric
 from dbl.metrics._minkowski import Minkowski
 
 
-class Scaled(VectorMetric):
+class Scaled(VectorMetric, built_in=True):
     """The Lp distance between the float64 rows ``a * scales`` and ``b * scales``.
 
     Parameters
@@ -27,6 +24,8 @@ class Scaled(VectorMetric):
     >>> dbl.Index([[3, 40, 7]], dbl.metrics.Scaled([1, 0.1, 0])).query([[0, 0, 0]], k=1)[0]
     array([[5.]])
     """
+
+    _n_columns: int
 
     def __init__(self, scales: Any, p: float = 2) -> None:
         factors = as_numbers(read_column(scales, "scales"), "scales").astype(np.float64)
@@ -52,11 +51,9 @@ class Scaled(VectorMetric):
     def is_metric(self) -> bool:
         return self._inner.is_metric
 
-    def _read(self, data: Any, name: str) -> Points:
-        rows = super()._read(data, name)
-        if rows.shape[1] != self._n_columns:
-            raise ValueError(f"{name} has {rows.shape[1]} columns, but the metric is {self!r}")
-        return rows
+    @property
+    def _is_euclidean(self) -> bool:
+        return self._inner._is_euclidean and bool(np.all(self.scales == 1))
 
     def _linear_map(self) -> tuple[Any, Any]:
         places = (np.arange(len(self._columns)), self._columns)
@@ -66,17 +63,5 @@ class Scaled(VectorMetric):
         )
         return forward.T.tocsr(), backward
 
-    def _encode(self, points: Points) -> Any:
-        kept = points[:, self._columns]
-        with np.errstate(over="ignore", under="ignore"):
-            if sparse.issparse(kept):
-                values = kept.data = kept.data * self._scales[kept.indices]
-            else:
-                values = kept = np.multiply(kept, self._scales, order="C")
-        if not all_finite(values):
-            raise ValueError(f"a value is too large for float64 under {self!r}; lower the scales")
-        return super()._encode(kept)
-
-    def _build(self, points: Points, tree: bool, threads: int) -> _core.Searcher:
-        order = float(self._inner.p)
-        return _core.minkowski(self._encode(points), len(self._columns), order, tree, threads)
+    def _parameters(self) -> dict[str, Any]:
+        return {"scales": self.scales, **self._inner._parameters()}

@@ -1,37 +1,54 @@
 """What the classifier and the regressor share: everything but the labels."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dbl._inputs.columns import column_names, record_columns, require_same_columns
 from dbl._inputs.matrices import require_rows
-from dbl._inputs.settings import is_auto, is_list, read_option, read_threads
-from dbl._random import private_generator
+from dbl._inputs.sequences import read_weights
+from dbl._inputs.settings import is_auto, read_threads
+from dbl._model.encoder import Embedding
 from dbl._types import Floats, Integers, Points
-from dbl.bounds._shapes import Shape
+from dbl.bounds._constraints import LabelConstraint
+from dbl.bounds._split import read_groups
 from dbl.metrics import Metric
-from dbl.models._candidates import read_candidates
-from dbl.models._drafts import Settings
+from dbl.models._candidates import Candidate, is_precomputed, read_candidates
+from dbl.models._election import VoteTotals
 from dbl.models._evidence import Evidence
-from dbl.models._job import Job
-from dbl.models._label_space import LabelSpace
-from dbl.models._learning.features import Embedding
+from dbl.models._fit import FitResult, add_votes, fit
 from dbl.models._metric_model import MetricModel
-from dbl.models._partial_fit import add_votes
 from dbl.models._progress import progress_bar
-from dbl.models._selection import choose
-from dbl.models._shapes import Shapes
-from dbl.models._turnout import Turnout
+from dbl.models._rows import Batch, MemoryRows, RowSource
+from dbl.models._settings import Settings
+from dbl.models._truth import Truth
+from dbl.models._wrappers import require_outermost
+
+PARTIAL_FIT_PASSES = 20
+
+ReadTruth = Callable[[int], Truth]
+"""Validates y, given the number of rows of X."""
+
+if_it_takes_votes = available_if(lambda model: not is_precomputed(model.metric))
+"""Precomputed distances do not say which representative is nearest to one without votes."""
 
 
 class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, ABC):
-    shape_: Shape
-    _labels: Any
-    _turnout: Turnout
+    """A model of k nearest representatives. A subclass says what its labels are."""
+
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    shape_: LabelConstraint
+    _vote_totals: VoteTotals | None
+    """None if the labels are factored, and so can take no further votes."""
     _evidence: Evidence
 
     def __init__(
@@ -68,12 +85,16 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
         self.verbose = verbose
 
     @abstractmethod
-    def _read_space(self, y: Any, rows: int) -> LabelSpace:
-        """Validate y and the loss, and record the classes or the outputs."""
+    def _read_truth(self, y: Any, rows: int) -> Truth:
+        """Validate y and the loss. The estimator does not change."""
 
     @abstractmethod
-    def _extend_space(self, y: Any, rows: int) -> LabelSpace:
-        """Validate further y for a fitted model, and make room for any new classes."""
+    def _record_truth(self, truth: Any) -> None:
+        """Keep the loss, and the classes or the shape of the targets."""
+
+    @abstractmethod
+    def _extend_truth(self, truth: Any) -> Truth:
+        """Return further y in the terms of the fitted model, which makes room for new classes."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Hold out some rows, and learn the model from the others.
@@ -94,61 +115,75 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
             For rows that depend on each other, such as those of one patient. Whole groups are
             held out, and the certificate bounds the mean loss within a new group.
         """
+        read_truth = partial(self._read_truth, y)
+        return self._fit_in_memory(Settings.read(self), X, read_truth, sample_weight, groups)
+
+    def _fit_in_memory(self, settings: Settings, X: Any, *columns: Any) -> Self:
+        X = list(X) if isinstance(X, Iterator) else X  # each candidate metric reads it
+        candidates = read_candidates(self.metric, X)
+        batch = read_batch(candidates[0], settings.threads, X, *columns)
+        return self._fit_to(MemoryRows(batch), X, settings, candidates)
+
+    def _fit_to(
+        self, source: RowSource, X: Any, settings: Settings, candidates: list[Candidate]
+    ) -> Self:
+        """``X`` serves only to name the columns."""
+        if not is_precomputed(self.metric):
+            require_same_columns(column_names(X), self.parliament, "parliament")
         with progress_bar(self.verbose) as advance:
-            return self._replaced(lambda model: model._fit(X, y, sample_weight, groups, advance))
+            result = fit(source, settings, candidates, advance)
+        return self._replaced(lambda fresh: fresh._keep(result, X))
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, advance: Callable[[float], object]
-    ) -> None:
-        settings, candidates = Settings.read(self), read_candidates(self.metric, X)
-        by_bound = read_option(self.selection, "selection", ("validation", "bound")) == "bound"
-        points = candidates[0].read(X)
-        require_rows(points)
-        space = self._read_space(y, points.shape[0])
-        shapes = Shapes.read(self.rank, self.alpha, self.trace_norm, space.width, space.noun)
-        holdout = 0 if by_bound and is_auto(self.holdout) else self.holdout
-        rows = (sample_weight, groups, holdout, private_generator(self.random_state))
-        job = Job(settings, X, points, candidates, space, *rows)
-        obstacle = "it holds rows out; use holdout=0" if job.n_held else job.find_obstacle()
-        if by_bound and obstacle:
-            raise ValueError(
-                f"selection='bound' needs a model that counts its training rows, but {obstacle}"
-            )
+    def _keep(self, result: FitResult, X: Any) -> None:
+        self._model, self._vote_totals = result.model, result.vote_totals
+        self._evidence, self._fingerprint = result.evidence, result.fingerprint
+        choice, sample = result.choice, result.sample
+        record_columns(self, X, sample.points_under(result.model.unlabelled.search.metric))
+        self._record_truth(sample.truth)
+        self.shape_ = choice.constraint
+        if choice.metric_scores is not None:
+            self.metric_index_, self.metric_scores_ = choice.metric_index, choice.metric_scores
+            self.shape_scores_ = choice.constraint_scores
 
-        place, self.shape_, share = 0, shapes.grid[0], 1.0
-        if is_list(self.metric) or shapes.is_choice:
-            share = 1 / (len(candidates) + 1)
-            choice = choose(job, shapes, by_bound, lambda part: advance(part * share))
-            place, self.shape_ = choice.place, choice.shape
-            self.metric_index_, self.metric_scores_ = place, choice.metric_scores
-            self.shape_scores_ = choice.scores[place]
-        draft = job.draft(place, job.voters, job.random, lambda part: advance(part * share))
-        self._record_training_points(X, draft.points)
-        self._geometry, self._labels = draft.geometry, space.election(draft)(self.shape_)
-        self._turnout = job.turnout(draft)
-        self._evidence = Evidence.gather(job, draft, self._labels, self.shape_, len(shapes.grid))
-
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _partial_fit(self, X: Any, read_truth: ReadTruth, sample_weight: Any) -> Self:
         if not hasattr(self, "shape_"):
             # The next call would void a certificate, so by default every row votes.
             holdout = 0 if is_auto(self.holdout) else self.holdout
-            return self._replaced(
-                lambda model: model._fit_with({"holdout": holdout}, X, y, sample_weight)
-            )
-        model = copy(self)
-        add_votes(model, X, y, sample_weight)
-        self.__dict__ = model.__dict__
+            settings = replace(Settings.read(self), holdout=holdout)
+            return self._fit_in_memory(settings, X, read_truth, sample_weight)
+        changed = copy(self)  # attributes are replaced, never changed, so a failure loses nothing
+        changed._add_rows(X, read_truth, sample_weight)
+        self.__dict__ = changed.__dict__
         return self
 
-    def _fit_with(
-        self, settings: dict[str, Any], X: Any, y: Any, sample_weight: Any = None
-    ) -> None:
-        """Fit under other settings, and keep the user's."""
-        own = {name: getattr(self, name) for name in settings}
-        self.__dict__.update(settings)
-        with progress_bar(self.verbose) as advance:
-            self._fit(X, y, sample_weight, None, advance)
-        self.__dict__.update(own)
+    def _add_rows(self, X: Any, read_truth: ReadTruth, sample_weight: Any) -> None:
+        points, threads = self._read_new_points(X), read_threads(self.n_jobs)
+        require_rows(points)
+        refusal = "partial_fit cannot add votes to {}; use fit on all the rows".format
+        if self._vote_totals is None:
+            raise ValueError(refusal("factored labels"))
+        rows = points.shape[0]
+        truth = self._extend_truth(read_truth(rows))
+        for is_faulty, fault in [
+            (not truth.adds_up, "the medians of loss='absolute'"),
+            (is_precomputed(self.metric_), "a model of precomputed distances"),
+            (getattr(self, "class_weight", None) == "balanced", "class_weight='balanced'"),
+        ]:
+            if is_faulty:
+                raise ValueError(refusal(fault))
+        weights = read_weights(sample_weight, rows)
+        batch = Batch(X, points, self.metric_, truth, weights, None, np.arange(rows), threads)
+        source = MemoryRows(batch, PARTIAL_FIT_PASSES)
+        self._model, self._vote_totals = add_votes(
+            source, truth, self._model, self._vote_totals, threads
+        )
+        self._fingerprint = self._fingerprint.extended(points, threads)
+        self._evidence = Evidence(np.empty(0, np.int64), is_outdated=True)
+
+    def _certifiable_evidence(self) -> Evidence:
+        check_is_fitted(self)
+        require_outermost(self._fitted_by)
+        return self._evidence
 
     def transform(self, X: Any) -> Points:
         """Return the points as the model compares them with ``representatives_``.
@@ -157,9 +192,9 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
         metric the points stay as they are.
         """
         points = self._read_new_points(X)
-        if self._geometry.embedding is None:
+        if self._model.unlabelled.embedding is None:
             return points.copy()
-        return self._geometry.embedded(points, read_threads(self.n_jobs))
+        return self._model.unlabelled.embedded(points, read_threads(self.n_jobs))
 
     @property
     def holdout_indices_(self) -> Integers:
@@ -169,22 +204,22 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
     @property
     def representatives_(self) -> Points:
         check_is_fitted(self)
-        return self._geometry.search.points
+        return self._model.unlabelled.search.points
 
     @property
     def metric_(self) -> Metric:
         check_is_fitted(self)
-        return self._geometry.search.metric
+        return self._model.unlabelled.search.metric
 
     @property
     def n_neighbors_(self) -> int:
         check_is_fitted(self)
-        return self._geometry.k
+        return self._model.unlabelled.k
 
     @property
     def sharpness_(self) -> float:
         check_is_fitted(self)
-        return self._geometry.sharpness
+        return self._model.unlabelled.sharpness
 
     @property
     def rank_(self) -> int | None:
@@ -205,18 +240,42 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
 
     def _learned_metric(self, attribute: str) -> Embedding:
         check_is_fitted(self)
-        if self._geometry.embedding is None:
+        if self._model.unlabelled.embedding is None:
             raise AttributeError(
                 f"{attribute} describes a learned metric, and this model has {self.metric_!r}"
             )
-        return self._geometry.embedding
+        return self._model.unlabelled.embedding
 
     @property
     def _n_features_out(self) -> int:
-        embedding = self._geometry.embedding
+        embedding = self._model.unlabelled.embedding
         return getattr(self, "n_features_in_", 1) if embedding is None else embedding.rank
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def read_batch(
+    candidate: Candidate,
+    threads: int,
+    X: Any,
+    read_truth: ReadTruth,
+    sample_weight: Any = None,
+    groups: Any = None,
+) -> Batch:
+    """Validate the arguments of ``fit``."""
+    points = candidate.read(X)
+    require_rows(points)
+    rows, metric = points.shape[0], candidate.metric
+    return Batch(
+        X,
+        points,
+        metric if isinstance(metric, Metric) else None,
+        read_truth(rows),
+        read_weights(sample_weight, rows),
+        read_groups(groups, rows),
+        np.arange(rows),
+        threads,
+    )

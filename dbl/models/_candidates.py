@@ -8,14 +8,16 @@ from dbl._inputs.matrices import read_matrix
 from dbl._inputs.settings import is_auto, is_list
 from dbl._inputs.strings import holds_strings, read_strings
 from dbl._types import Integers, Points
-from dbl.metrics import Fitted, Metric, Minkowski, Precomputed
+from dbl.metrics import Fitted, Metric
 from dbl.metrics._custom import read_objects
 from dbl.metrics._resolve import resolve_metric, resolve_model_metric
-from dbl.models._label_space import LabelSpace
+from dbl.models._rows import Batch
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """One metric that a fit may use, or the function that will make it from some rows."""
+
     metric: Metric | Fitted
     is_free: bool = False
     """Whether a learned parliament may learn the metric too."""
@@ -27,23 +29,31 @@ class Candidate:
             return read_strings(X, "X")
         return read_matrix(X, "X") if len(getattr(X, "shape", ())) == 2 else read_objects(X, "X")
 
-    def rows_needed(self, n_voters: int) -> int:
-        return math.ceil(self.metric.share * n_voters) if isinstance(self.metric, Fitted) else 0
+    def rows_needed(self, n_training: int) -> int:
+        return math.ceil(self.metric.share * n_training) if isinstance(self.metric, Fitted) else 0
 
-    def fitted(self, X: Any, space: LabelSpace, rows: Integers) -> Metric:
+    def fitted(self, sample: Batch, places: Integers) -> Metric:
         if not isinstance(self.metric, Fitted):
             return self.metric
-        metric = resolve_metric(self.metric.function(self.read(X)[rows], space.shown(rows)))
-        if isinstance(metric, Precomputed):
+        X, y = self.read(sample.given)[places], sample.truth.take(places).as_given()
+        metric = resolve_metric(self.metric.function(X, y))
+        if metric._points_are_columns:
             raise ValueError("a Fitted metric cannot be 'precomputed': its rows show the others")
         return metric
 
 
+def is_precomputed(metric: Any) -> bool:
+    """Take the parameter as it is, since scikit-learn asks before anything is validated."""
+    if isinstance(metric, str):
+        return metric == "precomputed"
+    return isinstance(metric, Metric) and metric._points_are_columns
+
+
 def read_candidates(metric: Any, X: Any) -> list[Candidate]:
-    candidates = [_read_candidate(own, X) for own in (metric if is_list(metric) else [metric])]
+    candidates = [_read_candidate(each, X) for each in (metric if is_list(metric) else [metric])]
     if not candidates:
         raise ValueError("metric is an empty list; it needs at least one candidate")
-    if is_list(metric) and any(isinstance(own.metric, Precomputed) for own in candidates):
+    if is_list(metric) and any(is_precomputed(each.metric) for each in candidates):
         raise ValueError("'precomputed' cannot be one of several metrics, as X is then distances")
     return candidates
 
@@ -52,4 +62,4 @@ def _read_candidate(metric: Any, X: Any) -> Candidate:
     if isinstance(metric, Fitted):
         return Candidate(metric)
     resolved = resolve_model_metric(metric, X)
-    return Candidate(resolved, is_auto(metric) and resolved == Minkowski(2))
+    return Candidate(resolved, is_auto(metric) and resolved._is_euclidean)

@@ -2,53 +2,52 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from dbl import _core
+from dbl._blas import one_thread
+from dbl._caching import cached_property
 from dbl._inputs.labels import moved_columns
 from dbl._inputs.matrices import csr_arrays
+from dbl._model.labels import ClassLabels
 from dbl._types import Floats
-from dbl.bounds._shapes import Shape
-from dbl.models._blas import one_thread
-from dbl.models._election import ClassLabels
+from dbl.bounds._constraints import LabelConstraint
 from dbl.models._low_rank import leading_vectors, nearest_of_trace_norm
 
 IMAGINED_PER_REPRESENTATIVE, IMAGINED_PER_CLASS = 1.0, 0.1
 MOST_STEPS, LEAST_GAIN = 200, 1e-4
-"""The gain of a step in mean log loss."""
+"""Factoring stops once a step lowers the mean log loss by less than the least gain."""
 
 
 class ClassFactors:
+    """A maker of class labels under any limit on the rank or the trace norm, from one set of votes.
+
+    ``shares`` is P, with a last column for rows that reach no representative, and ``counts`` says
+    how often each class was seen at each of its rows. A trial may lack a class, and then gets as
+    near to a trace norm as it can.
+    """
+
     def __init__(
         self, shares: Any, counts: Any, full: Callable[[], ClassLabels], is_trial: bool
     ) -> None:
-        """``shares`` is P, with a last column for rows that reach no representative.
-
-        ``counts`` says how often each class was seen at each of its rows. A trial may lack a
-        class, and then gets as near to a trace norm as it can.
-        """
         # A class of held-out rows alone must leave no trace.
         self._classes = np.flatnonzero(counts.sum(axis=0))
         self._width, self._full, self._is_trial = counts.shape[1], full, is_trial
         self._shares, self._counts = shares, counts[:, self._classes]
         self._by_rank: dict[int, tuple[Floats, Floats]] = {}
 
-    def labels(self, shape: Shape) -> ClassLabels:
+    def labels(self, shape: LabelConstraint) -> ClassLabels:
         if shape.rank is None:
             assert shape.trace_norm is not None
             return self._limit_trace_norm(shape.trace_norm)
         if shape.rank not in self._by_rank:
             self._by_rank[shape.rank] = self._factorize(shape.rank)
         (memberships, groups), alpha = self._by_rank[shape.rank], shape.alpha
-        direct = (
-            alpha * self._full().matrix()
-            if alpha
-            else sparse.csr_array((len(memberships), self._width))
-        )
+        empty = sparse.csr_array((len(memberships), self._width))
+        direct = alpha * self._full().matrix() if alpha else empty
         rows = sparse.hstack([direct, sparse.csr_array((1 - alpha) * memberships)], format="csr")
         return ClassLabels(csr_arrays(rows), self._width, False, groups)
 
@@ -75,8 +74,8 @@ class ClassFactors:
     def _first_groups(self, rank: int) -> Floats:
         """Cluster the classes by who votes for them, by the pivots of Damle, Minden and Ying."""
         by_label, by_class = self._votes.sum(axis=1), self._votes.sum(axis=0)
-        # The means keep a lone vote from making a singular vector of its own.
-        left, right = ((own + own.mean()) ** -0.5 for own in (by_label, by_class))
+        # The means keep a lone vote from making a singular vector of its totals.
+        left, right = ((totals + totals.mean()) ** -0.5 for totals in (by_label, by_class))
         vectors = leading_vectors(self._votes * left[:, None] * right, rank)
         with one_thread():
             pivots = linalg.qr(vectors, pivoting=True, mode="r")[1][:rank]

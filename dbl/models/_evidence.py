@@ -1,48 +1,39 @@
-"""What a fit keeps of its rows, for ``certify``."""
+"""The last step of a fit: measuring the finished model, and keeping what ``certify`` needs."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import stats
 
+from dbl._inputs.fingerprint import Fingerprint
+from dbl._inputs.hashes import Hashes, Precision, sorted_distinct
 from dbl._inputs.settings import read_option
 from dbl._types import Integers
-from dbl.bounds._held_out import NO_HOLDOUT, Holdout
-from dbl.bounds._in_sample import METHODS, ClassSummary, Sample
-from dbl.bounds._shapes import MetricCover, Shape, factored_average
-from dbl.metrics import Precomputed
-from dbl.models._counted import NO_ROWS, Columns, Counted, held_units
-from dbl.models._drafts import Draft
-from dbl.models._job import Job
-from dbl.models._membership import Membership
+from dbl.bounds._constraints import LabelConstraint, MetricCover, factored_average
+from dbl.bounds._held_out import NO_HOLDOUT, Holdout, measure_losses
+from dbl.bounds._in_sample import METHODS, ClassSummary
+from dbl.bounds._repeats import HeldRepeats, count_units, held_columns
+from dbl.models._constraints import ConstraintGrid
+from dbl.models._counting import NO_ROWS, CountedRows, RowCounter, no_outside_choice
+from dbl.models._rows import Batch, RowSource
+from dbl.models._shaping import ShapedModel, Shaper
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """The held-out losses and the sums over counted rows, or the reason that there are none."""
+
     held: Integers
     losses: Any = None
     """Of the held-out rows, if there are any."""
     obstacle: str | None = None
     """Why no training row can be counted, if so. The rest is then None."""
-    counted: Counted | None = None
+    counted_rows: CountedRows | None = None
     summary: Any = None
     is_outdated: bool = False
     """Whether the model has changed since its fit."""
-
-    @classmethod
-    def gather(cls, job: Job, draft: Draft, labels: Any, shape: Shape, n_shapes: int) -> Self:
-        losses, obstacle = None, job.find_obstacle()
-        if job.n_held:
-            holdout = _describe_holdout(job, draft)
-            losses = job.space.measure(draft.near(job.held), labels, job.held, holdout)
-        tally = None if obstacle else Tally.of(job, draft, n_shapes)
-        if tally is None:
-            return cls(job.held, losses, obstacle or NO_ROWS)
-        summary = tally.summarise(labels, shape, int(job.random.integers(2**63)))
-        # A cover repeats the search under every metric, which a holdout makes needless.
-        if isinstance(summary, ClassSummary) and len(job.metrics) > 1 and not job.n_held:
-            summary = replace(summary, cover=tally.cover(shape))
-        return cls(job.held, losses, None, tally.counted, summary)
 
     def methods(self, loss: str) -> list[str]:
         """Return those that apply, the preferred first. The settings decide, not the values."""
@@ -71,53 +62,101 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Tally:
-    """The counted rows, under one metric."""
+class Measurement:
+    """The work of the last pass on one batch. It travels to Dask's workers."""
 
-    job: Job
-    counted: Counted
-    near: Membership
-    shares: Any
-    sample: Sample
+    counter: RowCounter
+    labels: Any
+    held: Integers
+    held_values: Hashes
+    """The distinct hashes of the held-out rows, ascending."""
+    precision: Precision
+    counts_training_rows: bool
 
-    @classmethod
-    def of(cls, job: Job, draft: Draft, n_shapes: int) -> Self | None:
-        parliament, is_given = draft.parliament, job.settings.kind == "given"
-        are_rows = not is_given or isinstance(parliament.metric, Precomputed)
-        left_out = np.concatenate(
-            [job.held, job.fitted_rows, parliament.rows[: None if are_rows else 0]]
+    def __call__(self, batch: Batch) -> tuple[Any, ...]:
+        """Return the batch's keys for the fingerprint, its in-sample sums and held-out part."""
+        sums = self.counter.sums(batch, self.labels) if self.counts_training_rows else None
+        keys = batch.keys(self.counter.model.search.metric, self.precision)
+        if len(self.held) == 0:
+            return keys, sums, None
+        held, is_copy = batch.places(self.held), self.counter.copies(batch)
+        near = batch.membership(self.counter.model, held)
+        units = batch.numbers if batch.groups is None else batch.groups
+        copied_units = np.unique(units[is_copy])
+        of_holdout = (  # once added up, these are the last arguments of _held_out_losses
+            [batch.truth.assess(near, self.labels, held, batch.threads)],
+            [held_columns(batch.points, held, len(self.held))] * (len(held) > 0),
+            count_units(self.held_values, batch.hashes, batch.groups),
+            np.array([len(copied_units), len(np.intersect1d(copied_units, units[held]))]),
         )
-        can_be_lost = any(metric._can_be_infinite for metric in job.metrics)
-        counted = Counted(job.n_rows, np.unique(left_out), len(parliament) + can_be_lost)
-        rows = counted.rows()
-        near = draft.near(rows)
-        shares = near.matrix(counted.n_labels)
-        columns = Columns.of(shares, int(draft.copies[rows].sum()) if is_given else 0)
-        sample = columns.sample(
-            len(parliament), draft.geometry.k, is_given, len(job.metrics), n_shapes
-        )
-        return None if sample is None else cls(job, counted, near, shares, sample)
-
-    def summarise(self, labels: Any, shape: Shape, seed: int) -> Any:
-        counts = self.job.space.count(self.near, self.shares, labels, self.counted.rows(), 0)
-        return self.job.space.summarise(counts, self.sample, labels, shape, self.job.drawn, seed)
-
-    def cover(self, shape: Shape) -> MetricCover:
-        """Measure the same rows under every metric."""
-        job = self.job
-        sizes = (self.counted.n_labels, max(2, job.space.width), self.sample.n_rows, *shape[:2])
-        # A cover any coarser than this would cost more than it could save.
-        saving = factored_average(*sizes, len(job.metrics)) - factored_average(*sizes)
-        rows, places = self.counted.rows(), range(len(job.metrics))
-        drafts = (job.draft(place, job.voters, job.side_random) for place in places)
-        return MetricCover.of((own.near(rows).matrix(sizes[0]) for own in drafts), saving / 4)
+        return keys, sums, of_holdout
 
 
-def _describe_holdout(job: Job, draft: Draft) -> Holdout:
-    units, copies = np.arange(job.n_rows) if job.groups is None else job.groups, None
-    if job.settings.kind == "given":
-        coinciding = np.unique(units[draft.copies])
-        copies = (len(coinciding), len(np.intersect1d(coinciding, units[job.held])))
-    unit = "rows" if job.groups is None else "groups"
-    of_row = np.unique(units[job.held], return_inverse=True)[1]
-    return Holdout(held_units(job.n_held, unit, len(draft.parliament), copies), of_row)
+def measure(
+    source: RowSource,
+    shaper: Shaper,
+    shaped: ShapedModel,
+    labels: Any,
+    constraint: LabelConstraint,
+    grid: ConstraintGrid,
+    held_hashes: Hashes,
+    random: np.random.Generator,
+) -> tuple[Evidence, Fingerprint]:
+    split, counter = shaper.split, RowCounter.of(shaper, shaped)
+    blank = Fingerprint.blank(shaper.sample.points_under(shaped.parliament.metric), split.n_rows)
+    held_values, is_counting = sorted_distinct(held_hashes), split.obstacle is None
+    work = Measurement(counter, labels, split.held, held_values, blank.precision, is_counting)
+    fingerprint, sums, of_holdout = source.reduce(work, (blank, None, None))
+    losses = of_holdout and _held_out_losses(source, shaper, shaped, held_hashes, *of_holdout)
+    seed = int(random.integers(2**63))
+    summary = sums and sums.summarise(shaper, shaped, labels, constraint, grid, seed)
+    if summary is None:
+        return Evidence(split.held, losses, split.obstacle or NO_ROWS), fingerprint
+    # A cover repeats the search under every metric, which a holdout makes needless.
+    is_worth_covering = len(shaper.metrics) > 1 and split.samples_everything and not losses
+    if is_worth_covering and isinstance(summary, ClassSummary):
+        summary = replace(summary, cover=_cover(shaper, counter.counted, summary))
+    return Evidence(split.held, losses, None, counter.counted, summary), fingerprint
+
+
+def _held_out_losses(
+    source: RowSource,
+    shaper: Shaper,
+    shaped: ShapedModel,
+    held_hashes: Hashes,
+    results: list[Any],
+    columns: list[Any],
+    occurrences: Any,
+    copy_counts: Integers,
+) -> Any:
+    groups = None if source.groups is None else source.groups[shaper.split.held]
+    repeats = HeldRepeats.of(held_hashes, groups, occurrences, np.concatenate(columns))
+    assumption = no_outside_choice("The held-out rows", shaper.settings.kind == "given")
+    n_copies = _count_copies(len(shaped.parliament), *copy_counts.tolist())
+    holdout = Holdout.of(groups, repeats, assumption, n_copies)
+    return measure_losses(type(results[0]).joined(results), holdout)
+
+
+def _count_copies(size: int, coinciding: int, suspects: int) -> int:
+    """Bound the held-out units that a given parliament was copied from, if it came from X.
+
+    So many units of X coincide with one of its points, and so many of those are held out.
+    """
+    if suspects == 0 or coinciding <= size:
+        return suspects
+    # Values repeat. At most p units were copied, and the holdout drew among them blindly.
+    counts = np.arange(min(suspects, size) + 1)
+    tails = stats.hypergeom.pmf(counts, coinciding, size, suspects)[::-1].cumsum()
+    return int(counts[::-1][tails > 1e-6][0])
+
+
+def _cover(shaper: Shaper, counted: CountedRows, summary: ClassSummary) -> MetricCover:
+    """Find how nearly some of the metrics stand for the others, on the counted rows."""
+    size, n_classes = summary.votes.shape
+    # A cover any coarser than this would cost more than it could save.
+    average = partial(factored_average, size, n_classes, summary.sample.n_rows, *summary.shape[:2])
+    saving = average(len(shaper.metrics)) - average()
+    places, unused = shaper.sample.places_without(counted.left_out), np.random.default_rng(0)
+    shaped = (shaper.shape(index, shaper.training, unused) for index in range(len(shaper.metrics)))
+    near = (shaper.sample.membership(each.unlabelled, places) for each in shaped)
+    return MetricCover.of((each.matrix(counted.n_labels) for each in near), saving / 4)

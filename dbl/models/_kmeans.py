@@ -1,12 +1,13 @@
-"""Seats shared out among strata, which are the classes, and k-means within each stratum.
+"""K-means within each stratum (a class), after the representatives are shared out among strata.
 
 Assignments come from the exact search and sums from SciPy's serial sparse product, so the centres
-do not depend on the threads. scikit-learn's do.
+do not depend on the threads. Those of scikit-learn's k-means do.
 """
 
 import numpy as np
 from scipy import sparse
 
+from dbl._inputs.matrices import stacked
 from dbl._search import Search
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Minkowski
@@ -27,9 +28,9 @@ def draw_seats(
     """
     order = draw_by_weight(weights, len(weights), random)
     order = order[np.argsort(strata[order], kind="stable")]
-    own = strata[order]
-    place = np.arange(len(order)) - np.searchsorted(own, own)
-    claims = np.bincount(strata, weights)[own] / (place + 0.5)  # Sainte-Laguë's rule
+    row_strata = strata[order]
+    place = np.arange(len(order)) - np.searchsorted(row_strata, row_strata)
+    claims = np.bincount(strata, weights)[row_strata] / (place + 0.5)  # Sainte-Laguë's rule
     return random.permutation(order[np.lexsort((-claims, place > 0))[:size]])
 
 
@@ -47,23 +48,18 @@ def cluster(
     cells = strata if size >= len(np.unique(strata)) else np.zeros_like(strata)
     seats = draw_seats(weights, cells, size, random)
     seats = seats[np.argsort(cells[seats], kind="stable")]
-    centres = []
-    for members, own in zip(_divided(cells), _divided(cells[seats]), strict=True):
-        start = points[rows[seats[own]]]
-        centres.append(
-            _lloyd(points[rows[members]], weights[members], start, steps, random, threads)
-        )
+    parts = []
+    for members, cell_seats in zip(_divided(cells), _divided(cells[seats]), strict=True):
+        cell, start = points[rows[members]], points[rows[seats[cell_seats]]]
+        parts.append(_lloyd(cell, weights[members], start, steps, random, threads))
+    centres = stacked(parts)
     order = random.permutation(size)
-    return _stacked(centres)[order], strata[seats][order]
+    return centres[order], strata[seats][order]
 
 
 def _divided(cells: Integers) -> list[Integers]:
     order = np.argsort(cells, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
-
-
-def _stacked(parts: list[Points]) -> Points:
-    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
 
 
 def _lloyd(

@@ -4,11 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
+from dbl import _core
+from dbl._blas import one_thread
+from dbl._inputs.matrices import as_dense
 from dbl._types import Floats
-from dbl.models._blas import one_thread
 
 MOST_TRACE_NORM_WORK = 10**9
 """Rows x columns x the lesser of them: what one singular value decomposition takes."""
@@ -36,7 +38,7 @@ def nearest_of_trace_norm(labels: Any, masses: Floats, limit: float, on_simplex:
             f"trace_norm needs dense labels, and {size - 1:,} representatives by {width:,} columns "
             "are too many: their product, times the lesser, may be 1e9. Use rank= instead"
         )
-    target = labels.toarray() if sparse.issparse(labels) else labels
+    target = as_dense(labels)
     pulls = (masses / masses.mean())[:, None] + 1e-3
     near, dual = target, np.zeros(target.shape)
     with one_thread():
@@ -44,7 +46,7 @@ def nearest_of_trace_norm(labels: Any, masses: Floats, limit: float, on_simplex:
             low, last = _cut_singular_values(near + dual, limit), near
             dual += near - low
             near = (pulls * target + low - dual) / (pulls + 1)
-            near = _onto_simplex(near, 1) if on_simplex else near
+            near = _core.onto_simplex(near, 1) if on_simplex else near
             residual = max(linalg.norm(near - low), linalg.norm(near - last))
             if residual <= TOLERANCE * linalg.norm(low):
                 break
@@ -62,13 +64,5 @@ def _cut_singular_values(matrix: Floats, limit: float) -> Floats:
     left, values, right = linalg.svd(matrix, full_matrices=False)
     if values.sum() <= limit:
         return matrix
-    cut: Floats = left * _onto_simplex(values[None], limit) @ right
+    cut: Floats = left * _core.onto_simplex(values[None], limit) @ right
     return cut
-
-
-def _onto_simplex(rows: Floats, total: float) -> Floats:
-    """Return the nearest rows that are not negative and add up to ``total``."""
-    excess = np.cumsum(-np.sort(-rows), axis=1) - total
-    shifts = (excess / np.arange(1, rows.shape[1] + 1)).max(axis=1, keepdims=True)
-    nearest: Floats = np.maximum(rows - shifts, 0)
-    return nearest

@@ -6,17 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dbl._inputs.columns import require_same_columns
+from dbl._blas import one_thread
 from dbl._inputs.matrices import read_matrix
 from dbl._inputs.sequences import read_ids
 from dbl._inputs.settings import is_auto, read_count
 from dbl._search import Search
 from dbl._types import Floats, Integers, Points
-from dbl.metrics import Metric, Precomputed
-from dbl.metrics._base import VectorMetric
-from dbl.models._blas import one_thread
+from dbl.metrics import Metric
 from dbl.models._kmeans import cluster
-from dbl.models._membership import Membership
 
 
 @dataclass(frozen=True)
@@ -27,31 +24,29 @@ class Parliament:
     source: Points
     rows: Integers
 
+    @classmethod
+    def of(cls, search: Search) -> "Parliament":
+        return cls(search.metric, search.points, np.arange(len(search)))
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def search(self, threads: int, algorithm: str = "auto") -> Search:
         return Search(self.metric, self.source, self.rows, algorithm, threads)
 
-    def find_copies(self, membership: Membership, threads: int) -> Any:
-        """Mark the rows of X, whose membership this is, that the parliament may be copied from."""
-        if isinstance(self.metric, Precomputed):
-            return np.isin(np.arange(len(membership.distances)), self.rows)
-        return are_copies(membership, self.slack(threads))
-
     def slack(self, threads: int) -> Floats:
-        """Return how far from each representative a rounded copy of it may lie."""
-        return self._spacings(threads) / 1000
+        """Return how far from each representative a rounded copy of it may lie.
 
-    def _spacings(self, threads: int) -> Floats:
-        """Return each one's distance to its 8th distinct neighbour, or the median if more."""
+        That is a thousandth of its distance to its 8th distinct neighbour, or of the median of
+        those distances if that is more.
+        """
         points = self.source[self.rows]
         distinct = np.unique(self.search(threads).nearest(points, 1, threads)[1])
         search = replace(self, rows=self.rows[distinct]).search(threads)
         around, _ = search.nearest(points, min(8, len(distinct)), threads)
         reaches = np.where(around < np.inf, around, 0).max(axis=1)
         spacings: Floats = np.maximum(reaches, np.median(reaches))
-        return spacings
+        return spacings / 1000
 
     def nearest_among(self, eligible: Any, threads: int) -> Integers:
         """Map each representative to itself if it is eligible, else to the nearest one that is.
@@ -67,19 +62,15 @@ class Parliament:
         return nearest
 
 
-def are_copies(membership: Membership, slack: Floats) -> Any:
-    return membership.distances[:, 0] <= slack[membership.representatives[:, 0]]
-
-
-def read_size(size: Any, n_voters: int, n_held: int, n_classes: int) -> int:
+def read_size(size: Any, n_training: int, n_held: int, n_classes: int) -> int:
     """``n_held`` counts rows or groups, whichever the holdout was drawn in."""
     if is_auto(size):
-        rows = n_voters + n_held
+        rows = n_training + n_held
         usual = min(rows // 10, 16 * math.isqrt(rows), 10_000)
-        return min(max(usual, 32, n_classes), n_voters)
-    if read_count(size, "n_representatives") > n_voters:
+        return min(max(usual, 32, n_classes), n_training)
+    if read_count(size, "n_representatives") > n_training:
         raise ValueError(
-            f"n_representatives is {size}, but only n_samples={n_voters} rows can be used: "
+            f"n_representatives is {size}, but only n_samples={n_training} rows can be used: "
             "those of positive weight outside the holdout"
         )
     return int(size)
@@ -95,13 +86,13 @@ def cluster_parliament(
     random: np.random.Generator,
     threads: int,
 ) -> Parliament:
-    if points.ndim != 2 or isinstance(metric, Precomputed):
+    if points.ndim != 2 or not metric._averages_rows:
         raise ValueError(
             f"parliament='kmeans' averages rows of numbers, which the points of {metric!r} are "
             "not; use parliament='learned'"
         )
     with one_thread():
-        maps = metric._linear_map() if isinstance(metric, VectorMetric) else None
+        maps = metric._linear_map()
     if maps is not None:
         points, rows = _mapped(points[rows], maps[0]), np.arange(len(rows))
     centres, _ = cluster(points, rows, weights, strata, size, 10, random, threads)
@@ -114,16 +105,13 @@ def _mapped(points: Points, matrix: Any) -> Points:
         return read_matrix(points @ matrix, "X under the metric")
 
 
-def read_parliament(
-    given: Any, metric: Metric, points: Points, columns: list[Any] | None, size: Any
-) -> Parliament:
-    if isinstance(metric, Precomputed):
+def read_parliament(given: Any, metric: Metric, points: Points, size: Any) -> Parliament:
+    if metric._points_are_columns:
         parliament = Parliament(
             metric, points, read_ids(given, "parliament", points.shape[0], "row number")
         )
     else:
         source = metric._read(given, "parliament")
-        require_same_columns(columns, given, "parliament")
         parliament = Parliament(metric, source, np.arange(source.shape[0]))
     if len(parliament) == 0:
         raise ValueError("parliament is empty; it needs at least one point")

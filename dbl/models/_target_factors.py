@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from dbl._blas import one_thread
 from dbl._inputs.targets import lengths
+from dbl._model.labels import TargetLabels
 from dbl._types import Floats
-from dbl.bounds._shapes import Shape
-from dbl.models._blas import one_thread
-from dbl.models._election import TargetLabels
+from dbl.bounds._constraints import LabelConstraint
 from dbl.models._low_rank import leading_vectors, nearest_of_trace_norm
 
 MOST_VALUES = 2**24
@@ -17,6 +17,12 @@ FEW_DIRECTIONS = 16
 
 
 class TargetFactors:
+    """A maker of numeric labels under any limit on the rank or the trace norm, from ``full`` ones.
+
+    ``shares`` is the voters' P. Labels stay within ``reach`` of zero, if the centre does. With the
+    voters' ``targets``, each direction is stretched to fit them best.
+    """
+
     def __init__(
         self,
         full: TargetLabels,
@@ -25,17 +31,13 @@ class TargetFactors:
         reach: float,
         targets: Floats | None = None,
     ) -> None:
-        """``shares`` is the voters' P. Labels stay within ``reach`` of zero, if the centre is.
-
-        With the voters' ``targets``, each direction is stretched to fit them best.
-        """
         self._centre, self._reach = full.rows[-1], reach
         self._offsets = full.rows - self._centre
         self._unit = float(np.abs(self._offsets).max()) or 1.0  # squares could overflow
         self._shares, self._weights, self._targets = shares, weights, targets
         self._by_count: dict[int, tuple[Floats, Floats]] = {}
 
-    def labels(self, shape: Shape) -> TargetLabels:
+    def labels(self, shape: LabelConstraint) -> TargetLabels:
         if shape.rank is None:
             assert shape.trace_norm is not None
             return self._limit_trace_norm(shape.trace_norm)
@@ -44,7 +46,7 @@ class TargetFactors:
         if count not in self._by_count:
             directions = self._subspace(count)
             self._by_count[count] = directions, self._gains(directions)
-        basis, gains = (own[: shape.rank] for own in self._by_count[count])
+        basis, gains = (part[: shape.rank] for part in self._by_count[count])
         return self._labels(gains * _along(self._offsets, basis), basis, shape.alpha)
 
     def _subspace(self, rank: int) -> Floats:
@@ -60,25 +62,23 @@ class TargetFactors:
             return np.ones(len(basis))
         fitted = self._shares @ _along(self._offsets / self._unit, basis)
         wanted = _along((self._targets - self._centre) / self._unit, basis)
-        products, squares = (
-            np.sum(self._weights[:, None] * fitted * own, axis=0) for own in (wanted, fitted)
-        )
+        weighted = self._weights[:, None] * fitted
+        products, squares = np.sum(weighted * wanted, axis=0), np.sum(weighted * fitted, axis=0)
         gains: Floats = products / (squares + 1e-300)
         return gains
 
     def _limit_trace_norm(self, limit: float) -> TargetLabels:
         masses = self._shares.T @ self._weights
-        own = nearest_of_trace_norm(self._offsets / self._unit, masses, limit / self._unit, False)
+        scaled = self._offsets / self._unit
+        scaled = nearest_of_trace_norm(scaled, masses, limit / self._unit, False)
         with one_thread():
-            _, values, basis = np.linalg.svd(own, full_matrices=False)
+            _, values, basis = np.linalg.svd(scaled, full_matrices=False)
         basis = basis[values > 1e-9 * values[0]]
-        return self._labels(_along(own, basis) * self._unit, basis, 0)
+        return self._labels(_along(scaled, basis) * self._unit, basis, 0)
 
     def _labels(self, coefficients: Floats, basis: Floats, alpha: float) -> TargetLabels:
-        parts = [
-            np.ones((len(coefficients), 1)),
-            (1 - alpha) * self._within_reach(coefficients, basis),
-        ]
+        factored = (1 - alpha) * self._within_reach(coefficients, basis)
+        parts = [np.ones((len(coefficients), 1)), factored]
         rows = np.hstack([*parts, alpha * self._offsets] if alpha else parts)
         endless = np.full(len(self._centre), np.inf)
         return TargetLabels(rows, -endless, endless, np.vstack([self._centre, basis]))
@@ -87,11 +87,11 @@ class TargetFactors:
         """Move labels towards the centre, since a projection about it can lengthen them."""
         if not 0 < self._reach < np.inf:
             return coefficients
-        own, centre = coefficients / self._reach, self._centre / self._reach
-        squares = lengths(own) ** 2
-        products = _along(own, _along(centre[None], basis))[:, 0]
+        scaled, centre = coefficients / self._reach, self._centre / self._reach
+        squares = lengths(scaled) ** 2
+        products = _along(scaled, _along(centre[None], basis))[:, 0]
         room = max(1 - float(lengths(centre)) ** 2, 0)
-        # Where the segment from the centre to a label leaves the ball.
+        # The segment from the centre to a label leaves the ball at this share of its length.
         ends = (np.sqrt(products**2 + squares * room) - products) / (squares + 1e-300)
         shortened: Floats = coefficients * ends.clip(0, 1)[:, None]
         return shortened

@@ -1,25 +1,38 @@
 """A certificate for any scikit-learn estimator."""
 
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
-from sklearn.frozen import FrozenEstimator
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_regressor
+from sklearn.metrics import r2_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import get_tags, indexable
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from dbl._files.saveable import Saveable
 from dbl._inputs.fingerprint import Fingerprint
-from dbl._inputs.sequences import refuse_oversize
-from dbl._inputs.settings import read_option
+from dbl._inputs.hashes import pairwise_hashes
+from dbl._inputs.rows import take_rows
+from dbl._inputs.sequences import count_rows, refuse_oversize
+from dbl._inputs.settings import is_auto, read_length, read_option
+from dbl._inputs.targets import lengths, read_targets
+from dbl._parts import estimators_in, is_fitted
 from dbl._random import private_generator
-from dbl._saveable import Saveable
 from dbl._types import Integers
-from dbl.bounds import Certificate, _fresh
-from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, TargetLosses
+from dbl.bounds import Certificate, ClassCertificates, _fresh
+from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, Holdout, TargetLosses, measure_losses
+from dbl.bounds._repeats import HeldRepeats
+from dbl.bounds._requests import require_within
+from dbl.bounds._row_wise import DEPENDS_ON_BATCH, is_row_wise
 from dbl.bounds._split import draw_holdout, read_groups
+from dbl.models._base import KNRModel
+from dbl.models._snapshot import Snapshot
+from dbl.models._wrappers import find_wrapper, require_outermost
 
 
 def _offers(name: str) -> Any:
@@ -29,20 +42,29 @@ def _offers(name: str) -> Any:
 class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
     """Hold out rows before anything is fitted, and certify the estimator on them.
 
-    Put every step that looks at data inside it: scalers, feature selection and searches.
+    Put every step that looks at data inside it: scalers, resamplers, feature selection and
+    searches. It must be the outermost estimator.
 
     Parameters
     ----------
     estimator : classifier, regressor, Pipeline or search
-        It is cloned, and fitted once on the other rows.
+        It is cloned, and fitted once on the other rows. A dbl model in it holds out no further
+        rows, unless its ``holdout`` is a number.
     holdout : float, int or "auto", default="auto"
         As in :class:`KNRClassifier`.
-    random_state : int, RandomState or None, default=None
+    random_state : int, Generator, RandomState or None, default=None
         Seeds the holdout.
+    radius : float, default=None
+        For a regressor: your word that no target is ever farther than this from zero. ``predict``
+        scales any longer prediction back to it, which lets ``certify`` bound the mean loss.
+    allow_fitted : bool, default=False
+        Your word that the parts which are already fitted, such as a ``FrozenEstimator``, were
+        trained on other rows.
 
     Attributes
     ----------
-    estimator_ : the fitted clone
+    estimator_ : estimator
+        The fitted clone. If it is changed, ``certify`` refuses.
     holdout_indices_ : ndarray
 
     Examples
@@ -57,17 +79,34 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
     True
     """
 
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
     estimator_: Any
-    _losses: ClassLosses | TargetLosses | None
     _columns: Integers | None
+    """Of a precomputed kernel or distance, the estimator knows only the training rows' columns."""
+    _radius: float | None
+    _longest_target: float
+    _losses: ClassLosses | TargetLosses | None
+    _obstacle: str | None
+    """Why there is no certificate, if there are no losses."""
+    _fitted_by: str | None
     _fingerprint: Fingerprint
+    _snapshot: Snapshot
 
     def __init__(
-        self, estimator: Any, holdout: float | str = "auto", random_state: Any = None
+        self,
+        estimator: Any,
+        holdout: float | str = "auto",
+        random_state: Any = None,
+        *,
+        radius: float | None = None,
+        allow_fitted: bool = False,
     ) -> None:
         self.estimator = estimator
         self.holdout = holdout
         self.random_state = random_state
+        self.radius = radius
+        self.allow_fitted = allow_fitted
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
@@ -77,44 +116,88 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
         ``sample_weight`` and ``params`` go to the estimator, less the held-out rows of any that
         has one value for each row. So does ``groups``, if the estimator or its ``cv`` uses them.
         """
-        _fresh.require_predictor(self.estimator)
-        if _is_frozen(self.estimator):
-            raise ValueError(
-                "a frozen estimator is already fitted, perhaps on the rows that would be held "
-                "out; pass it unfitted, or use dbl.bounds.holdout with fresh rows"
-            )
+        estimator = self._prepared_clone()
         if y is None:
             raise ValueError("Certified requires y to be passed, but the target y is None")
         refuse_oversize(X, "X")
+        if groups is None:  # groups that are meant for a step hold for the holdout too
+            groups = next((params[name] for name in params if name.endswith("__groups")), None)
         X, y, sample_weight, groups = indexable(X, y, sample_weight, groups)
-        rows = _length(X)
-        random = private_generator(self.random_state)
-        held, _ = draw_holdout(self.holdout, rows, read_groups(groups, rows), random)
-        kept = np.delete(np.arange(rows), held)
-        columns = kept if get_tags(self.estimator).input_tags.pairwise and len(held) else None
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
-        if groups is not None and _uses_groups(self.estimator):
-            params["groups"] = groups
-        own = {
-            name: _take(value, kept) if _length(value) == rows else value
+        if groups is not None and (name := _name_for_groups(estimator)):
+            params.setdefault(name, groups)
+        model = object.__new__(type(self))
+        model.__dict__ = {**vars(self), "_fitted_by": find_wrapper(self)}
+        model._fit(estimator, X, y, groups, params)
+        self.__dict__ = model.__dict__
+        return self
+
+    def _prepared_clone(self) -> Any:
+        _fresh.require_predictor(self.estimator)
+        estimator = clone(self.estimator)
+        shared = {id(part) for part in estimators_in(self.estimator)}
+        for part in estimators_in(estimator):
+            if is_fitted(part) and not self.allow_fitted:
+                raise ValueError(
+                    f"the estimator holds a {type(part).__name__} that is already fitted, perhaps "
+                    "on the rows that would be held out. Pass it unfitted; or, if it was trained "
+                    "on other rows, pass allow_fitted=True"
+                )
+            holds_out = isinstance(part, KNRModel | Certified) and is_auto(part.holdout)
+            if holds_out and id(part) not in shared:
+                part.set_params(holdout=0)
+        return estimator
+
+    def _fit(self, estimator: Any, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> None:
+        n_rows = count_rows(X)
+        group_of_row, random = read_groups(groups, n_rows), private_generator(self.random_state)
+        held, _ = draw_holdout(self.holdout, n_rows, group_of_row, random)
+        kept, is_pairwise = np.delete(np.arange(n_rows), held), get_tags(self).input_tags.pairwise
+        self._read_radius(y, n_rows)
+        params = {
+            name: take_rows(value, kept) if _is_column(value, n_rows) else value
             for name, value in params.items()
         }
-        inputs = _narrowed(X, columns)
-        estimator = clone(self.estimator).fit(_take(inputs, kept), _take(y, kept), **own)
-
-        losses = None
+        self._columns = kept if is_pairwise and len(held) else None
+        inputs = take_rows(self._narrowed(X), kept)
+        self.estimator_ = estimator.fit(inputs, take_rows(y, kept), **params)
+        blank = Fingerprint.blank(X, n_rows)
+        keys = blank.keys(X)
+        self.holdout_indices_, self._fingerprint = held, blank + keys
+        self._losses, self._obstacle = None, NO_HOLDOUT
         if len(held):
-            assumption = (
-                "The held-out rows had no part in any choice made outside this fit, such as the "
-                "estimator, its settings, the seed or an earlier change to the features."
-            )
-            held_out = (_take(inputs, held), _take(y, held), _take(groups, held))
-            losses = _fresh.measure(estimator, *held_out, assumption, with_probabilities=True)
-        fingerprint = Fingerprint.of(X)
-        self._losses, self._columns, self._fingerprint = losses, columns, fingerprint
-        self.estimator_, self.holdout_indices_ = estimator, held
-        return self
+            hashes = pairwise_hashes(X) if is_pairwise else keys.exact
+            repeats = HeldRepeats.find(X, hashes, held, group_of_row)
+            held_groups = None if group_of_row is None else group_of_row[held]
+            self._measure(X, y, Holdout.of(held_groups, repeats, self._assumption()))
+        self._snapshot = Snapshot(self.estimator_)
+
+    def _read_radius(self, y: Any, n_rows: int) -> None:
+        self._radius = None if self.radius is None else read_length(self.radius, "radius")
+        self._longest_target = 0.0
+        if self._radius is not None:
+            if not is_regressor(self):
+                raise ValueError("radius is for regressors, and this is a classifier")
+            self._longest_target = float(lengths(read_targets(y, n_rows).reshape(n_rows, -1)).max())
+            require_within(self._radius, self._longest_target, 2 * self._radius, "absolute")
+
+    def _assumption(self) -> str:
+        return (
+            "The held-out rows had no part in any choice made outside this fit, such as the "
+            "estimator, its settings, the seed or an earlier change to the features."
+        ) + " Any part that was already fitted was trained on other rows." * bool(self.allow_fitted)
+
+    def _measure(self, X: Any, y: Any, holdout: Holdout) -> None:
+        rows = take_rows(X, self.holdout_indices_)
+        # A copy, as a step such as StandardScaler(copy=False) overwrites its input.
+        predicted = np.asarray(self.predict(deepcopy(rows)))
+        is_held = np.isin(np.arange(count_rows(X)), self.holdout_indices_)
+        results = _fresh.assess(self, rows, predicted, y, is_held, with_probabilities=True)
+        if is_row_wise(self, rows):
+            self._losses, self._obstacle = measure_losses(results, holdout), None
+        else:
+            self._obstacle = DEPENDS_ON_BATCH
 
     def certify(
         self,
@@ -125,33 +208,63 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
         floor: float | None = None,
         tolerance: float | None = None,
         radius: float | None = None,
+        allow_repeats: bool = False,
     ) -> Certificate:
-        """Bound the true risk. The arguments are as in :func:`dbl.bounds.holdout`."""
-        read_option(method, "method", ("auto", "holdout"))
-        return _fresh.certify(self._held_out_losses(), delta, loss, floor, tolerance, radius)
+        """Bound the true risk. The arguments are as in :func:`dbl.bounds.holdout`.
 
-    def certify_classes(self, delta: float = 0.05) -> dict[Any, Certificate]:
+        Without a ``tolerance``, the default ``radius`` is the constructor's.
+        """
+        read_option(method, "method", ("auto", "holdout"))
+        losses = self._held_out_losses()
+        radius = self._radius if radius is None and tolerance is None else radius
+        return _fresh.certify(losses, delta, loss, floor, tolerance, radius, allow_repeats)
+
+    def certify_classes(
+        self, delta: float = 0.05, *, allow_repeats: bool = False
+    ) -> ClassCertificates:
         """As in :class:`KNRClassifier`."""
         losses = self._held_out_losses()
         if not isinstance(losses, ClassLosses):
             raise ValueError("a regressor has no classes")
-        return losses.certify_classes(delta, self.classes_)
+        return losses.certify_classes(delta, self.classes_, allow_repeats)
 
     def _held_out_losses(self) -> ClassLosses | TargetLosses:
         check_is_fitted(self)
+        require_outermost(self._fitted_by)
         if self._losses is None:
-            raise ValueError(f"this model has no certificate: {NO_HOLDOUT}")
+            raise ValueError(f"this model has no certificate: {self._obstacle}")
+        if self._is_changed:
+            raise ValueError(
+                "this model has no certificate: its estimator_ has changed since the fit. Fit it "
+                "again, or pass it to dbl.bounds.holdout with fresh rows"
+            )
         return self._losses
 
-    def _require_fresh(self, X: Any, allow_repeats: bool) -> None:
-        self._fingerprint.require_fresh(X, allow_repeats)
+    @property
+    def _is_changed(self) -> bool:
+        return not self._snapshot.matches(self.estimator_)
+
+    @property
+    def _lengths(self) -> tuple[float, float | None]:
+        """As ``known_lengths`` returns them."""
+        if self._radius is None:
+            return _fresh.known_lengths(self.estimator_)
+        return self._longest_target, self._radius
+
+    def _narrowed(self, X: Any) -> Any:
+        if self._columns is None:
+            return X
+        return (X.tocsr() if sparse.issparse(X) else np.asarray(X))[:, self._columns]
 
     def _call(self, name: str, X: Any, *arguments: Any, **options: Any) -> Any:
         check_is_fitted(self)
-        return getattr(self.estimator_, name)(_narrowed(X, self._columns), *arguments, **options)
+        self._fingerprint.notice(X, getattr(self, "feature_names_in_", None))
+        return getattr(self.estimator_, name)(self._narrowed(X), *arguments, **options)
 
     def predict(self, X: Any) -> Any:
-        return self._call("predict", X)
+        """Return the estimator's predictions, scaled back to the ``radius`` if there is one."""
+        predicted = self._call("predict", X)
+        return predicted if self._radius is None else _within(predicted, self._radius)
 
     @_offers("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
@@ -162,7 +275,11 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
         return self._call("decision_function", X)
 
     def score(self, X: Any, y: Any, **params: Any) -> Any:
-        return self._call("score", X, y, **params)
+        """Return the estimator's score, or with a ``radius`` the R² of ``predict``."""
+        check_is_fitted(self)
+        if self._radius is None:
+            return self._call("score", X, y, **params)
+        return r2_score(y, self.predict(X), **params)
 
     @property
     def classes_(self) -> Any:
@@ -180,33 +297,26 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
         return get_tags(self.estimator)
 
 
-def _length(data: Any) -> int:
-    """Return the number of rows, or -1 for what has none."""
-    if len(getattr(data, "shape", ())):
-        return int(data.shape[0])
-    return len(data) if isinstance(data, list | tuple | range) else -1
+def _is_column(value: Any, n_rows: int) -> bool:
+    """Whether a parameter of fit has one value for each row."""
+    is_array = hasattr(value, "shape") or hasattr(value, "__array__")
+    return (is_array or isinstance(value, list | tuple | range)) and count_rows(value) == n_rows
 
 
-def _take(data: Any, rows: Integers) -> Any:
-    return None if data is None else _safe_indexing(data, rows)
+def _within(predicted: Any, radius: float) -> Any:
+    values = np.asarray(predicted, np.float64).clip(-1e300, 1e300)
+    rows = values if values.ndim == 2 else values[:, None]
+    divisors = np.maximum(lengths(rows) / radius, 1)[:, None]
+    return (rows / divisors).clip(-radius, radius).reshape(values.shape)
 
 
-def _narrowed(X: Any, columns: Integers | None) -> Any:
-    """Of a precomputed kernel or distance, the estimator knows only the training rows' columns."""
-    if columns is None:
-        return X
-    return (X.tocsr() if sparse.issparse(X) else np.asarray(X))[:, columns]
-
-
-def _is_frozen(estimator: Any) -> bool:
+def _name_for_groups(estimator: Any) -> str | None:
+    """Return the parameter of its fit that takes the groups, if it has a use for them."""
+    if get_config()["enable_metadata_routing"]:
+        return "groups" if get_routing_for_object(estimator).consumes("fit", ["groups"]) else None
     if isinstance(estimator, Pipeline):
-        return _is_frozen(estimator[-1])
-    inner = getattr(estimator, "estimator", None)
-    return isinstance(estimator, FrozenEstimator) or (inner is not None and _is_frozen(inner))
-
-
-def _uses_groups(estimator: Any) -> bool:
-    splitter: Any = getattr(estimator, "cv", None)
-    if hasattr(splitter, "get_metadata_routing"):
-        return bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
-    return bool(has_fit_parameter(estimator, "groups"))
+        name = _name_for_groups(estimator[-1])
+        return name and f"{estimator.steps[-1][0]}__{name}"
+    splitter = get_routing_for_object(getattr(estimator, "cv", None))
+    uses_groups = splitter.consumes("split", ["groups"]) or has_fit_parameter(estimator, "groups")
+    return "groups" if uses_groups else None

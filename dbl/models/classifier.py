@@ -1,6 +1,7 @@
 """The k-nearest-representatives classifier."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,22 +10,21 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
-from dbl._inputs.labels import Labels, class_places, joined_classes, moved_columns, read_labels
+from dbl._inputs.labels import class_places, joined_classes, moved_columns, read_labels
 from dbl._inputs.matrices import csr_arrays
-from dbl._inputs.sequences import count_rows, read_categories, read_column, read_weights
+from dbl._inputs.sequences import read_categories, read_column, read_weights
 from dbl._inputs.settings import is_auto, read_count, read_member, read_probability, read_threads
 from dbl._inputs.strings import holds_strings
+from dbl._model.membership import Membership
+from dbl._model.model import Model
 from dbl._types import Floats, Integers
-from dbl.bounds import Certificate, Certificates
-from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, log_loss
+from dbl.bounds import Certificate, Certificates, ClassCertificates
+from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses
 from dbl.bounds._in_sample import ClassSummary, Draws
+from dbl.bounds._outcomes import log_loss
 from dbl.bounds._requests import read_class_request
-from dbl.models._base import KNRModel
-from dbl.models._class_space import ClassSpace, assess
-from dbl.models._counted import checksum
-from dbl.models._election import ClassLabels
-from dbl.models._membership import Membership
-from dbl.models._partial_fit import if_it_takes_votes
+from dbl.models._base import KNRModel, if_it_takes_votes
+from dbl.models._class_truth import ClassTruth, checksum, predict_outcomes
 
 
 class KNRClassifier(ClassifierMixin, KNRModel):
@@ -37,7 +37,8 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     ----------
     n_representatives : int or "auto", default="auto"
         The size p of the parliament. "auto" is at most a tenth of the rows, and at most 10,000.
-        Small data gets up to 32, and a learned parliament has one for each class.
+        Small data gets up to 32, and a learned parliament has one for each class. To learn
+        fewer than 16, give ``n_neighbors`` too.
     n_neighbors : int or "auto", default="auto"
         The number k of representatives that a row is shared among. "auto" is 16 or 64 for learned
         labels, and 5 for elected ones.
@@ -71,7 +72,7 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     holdout : float, int or "auto", default="auto"
         The share or the number of rows that are set aside for :meth:`certify`; 0 for none.
         "auto" is a tenth, and none below 100 rows. With ``groups`` it counts groups.
-    random_state : int, RandomState or None, default=None
+    random_state : int, Generator, RandomState or None, default=None
         Seeds the holdout and the learning.
     n_jobs : int, default=None
         The number of threads; -1 for all. None means OpenMP's limit at the time of each call.
@@ -127,7 +128,6 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     """
 
     classes_: NDArray[Any]
-    _labels: ClassLabels
 
     def __init__(
         self,
@@ -166,28 +166,28 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         )
         self.class_weight = class_weight
 
-    def _read_space(self, y: Any, rows: int) -> ClassSpace:
-        self._loss = read_member(_core.Loss, self.loss, "loss", auto="brier")
-        truth = read_labels(y, rows)
-        self.classes_ = truth.classes
-        return self._space(truth)
+    def _read_truth(self, y: Any, rows: int, classes: Any = None) -> ClassTruth:
+        loss = read_member(_core.Loss, self.loss, "loss", auto="brier")
+        labels = read_labels(y, rows)
+        if classes is not None:
+            listed = np.unique(read_categories(read_column(classes, "classes"), "classes"))
+            labels = labels.over(joined_classes(labels.classes, listed))
+        return ClassTruth(labels, loss, self.class_weight, is_auto(self.loss))
 
-    def _extend_space(self, y: Any, rows: int) -> ClassSpace:
-        truth = read_labels(y, rows)
-        classes = joined_classes(self.classes_, truth.classes)
-        if classes is not self.classes_ and len(self._labels.groups) == 0:
+    def _record_truth(self, truth: ClassTruth) -> None:
+        self.classes_, self._loss = truth.labels.classes, truth.loss
+
+    def _extend_truth(self, truth: ClassTruth) -> ClassTruth:
+        classes, totals = joined_classes(self.classes_, truth.labels.classes), self._vote_totals
+        if classes is not self.classes_:
             places = class_places(self.classes_, classes)
             matrix = moved_columns(self._labels.matrix(), places, len(classes))
-            self._labels = self._labels._replace(rows=csr_arrays(matrix), n_classes=len(classes))
-            if (votes := self._turnout.votes) is not None:
-                votes = replace(votes, classes=places[votes.classes])
-                self._turnout = replace(self._turnout, votes=votes)
-            self.classes_ = classes
-        return self._space(truth.over(classes))
-
-    def _space(self, truth: Labels) -> ClassSpace:
-        threads = read_threads(self.n_jobs)
-        return ClassSpace(truth, self._loss, self.class_weight, is_auto(self.loss), threads)
+            labels = self._labels._replace(rows=csr_arrays(matrix), n_classes=len(classes))
+            self._model, self.classes_ = Model(self._model.unlabelled, labels), classes
+            if totals is not None and totals.votes is not None:
+                votes = replace(totals.votes, classes=places[totals.votes.classes])
+                self._vote_totals = replace(totals, votes=votes)
+        return replace(truth, labels=truth.labels.over(classes), loss=self._loss)
 
     @if_it_takes_votes  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -203,18 +203,14 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         classes : array-like, default=None
             Further classes for ``classes_`` to list.
         """
-        if classes is not None:
-            truth = read_labels(y, count_rows(X))
-            listed = np.unique(read_categories(read_column(classes, "classes"), "classes"))
-            y = truth.over(joined_classes(truth.classes, listed))
-        return self._partial_fit(X, y, sample_weight)
+        return self._partial_fit(X, partial(self._read_truth, y, classes=classes), sample_weight)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable class of each point.
 
         A tie goes to the class that the nearest representative prefers.
         """
-        winners: Integers = self._predict(X, _core.predict)
+        winners: Integers = self._classify(X)
         return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -222,8 +218,7 @@ class KNRClassifier(ClassifierMixin, KNRModel):
 
         A point that reaches no representative gets the class frequencies.
         """
-        probabilities: Floats = self._predict(X, _core.predict_proba)
-        return probabilities
+        return self._values(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy; for soft labels, the mean probability of the predicted class."""
@@ -235,11 +230,9 @@ class KNRClassifier(ClassifierMixin, KNRModel):
                 raise ValueError("y and the model's classes must both be strings, or neither")
             truth = labels.classes[labels.rows.indices]
             return float(np.average(truth == predicted, weights=weights))
-        column_of = {name: column for column, name in enumerate(labels.classes)}
-        if not column_of.keys() >= set(self.classes_):
+        if (class_places(self.classes_, labels.classes) < 0).any():
             raise ValueError(f"the columns of y must be the model's classes, {self.classes_}")
-        columns = [column_of[name] for name in predicted]
-        hits = labels.rows[np.arange(len(columns)), columns]
+        hits = labels.rows[np.arange(len(predicted)), class_places(predicted, labels.classes)]
         return float(np.average(hits, weights=weights))
 
     def certify(
@@ -252,6 +245,7 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         X: Any = None,
         y: Any = None,
         n_draws: int = 100,
+        allow_repeats: bool = False,
     ) -> Certificate:
         """Bound the true risk of this model.
 
@@ -273,25 +267,27 @@ class KNRClassifier(ClassifierMixin, KNRModel):
             "monte_carlo" unless k is 1 and the labels are hard.
         n_draws : int, default=100
             The sign vectors of "monte_carlo".
+        allow_repeats : bool, default=False
+            Your word that rows with equal values are independent draws, as in discrete data. By
+            default they may be copies, and the bound also holds for the new values alone.
         """
-        check_is_fitted(self)
+        evidence = self._certifiable_evidence()
         floor, delta = read_class_request(loss, floor), read_probability(delta, "delta")
-        method = self._evidence.read_method(method, loss)
+        method = evidence.read_method(method, loss)
         if method == "holdout":
-            losses: ClassLosses = self._evidence.losses
-            return losses.certify(delta, loss, floor)
-        summary: ClassSummary = self._evidence.summary
+            losses: ClassLosses = evidence.losses
+            return losses.certify(delta, loss, floor, allow_repeats)
+        summary: ClassSummary = evidence.summary
         rows, threads = None, read_threads(self.n_jobs)
         if summary.needs_rows(loss, method):
             near, *rows = self._recount(X, y, method)
             if floor is not None:
-                chances = assess(near, self._labels, rows[1], threads).probabilities
+                chances = predict_outcomes(near, self._labels, rows[1], threads).probabilities
                 assert chances is not None
-                return summary.certify_log_loss(
-                    delta, log_loss(chances, rows[1].data, floor), floor
-                )
+                total = log_loss(chances, rows[1].data, floor)
+                return summary.certify_log_loss(delta, total, floor, allow_repeats)
         draws = Draws(read_count(n_draws, "n_draws"), rows, threads)
-        return summary.certify(delta, loss, method, draws)
+        return summary.certify(delta, loss, method, draws, allow_repeats)
 
     def certify_all(
         self,
@@ -301,46 +297,47 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         floor: float | None = None,
         X: Any = None,
         y: Any = None,
+        allow_repeats: bool = False,
     ) -> Certificates:
         """Return the certificate of every method that applies. Each holds on its own.
 
         A method that needs ``X`` and ``y`` is left out without them, unless it is the only one.
         """
-        check_is_fitted(self)
+        evidence = self._certifiable_evidence()
         read_class_request(loss, floor)
-        first, *others = self._evidence.methods(loss)
+        first, *others = evidence.methods(loss)
         ready = [
-            name
-            for name in others
-            if X is not None or not self._evidence.summary.needs_rows(loss, name)
+            name for name in others if X is not None or not evidence.summary.needs_rows(loss, name)
         ]
+        request = {"floor": floor, "X": X, "y": y, "allow_repeats": allow_repeats}
         return Certificates(
-            (name, self.certify(delta, loss, name, floor=floor, X=X, y=y))
-            for name in [first, *ready]
+            (name, self.certify(delta, loss, name, **request)) for name in [first, *ready]
         )
 
-    def certify_classes(self, delta: float = 0.05) -> dict[Any, Certificate]:
+    def certify_classes(
+        self, delta: float = 0.05, *, allow_repeats: bool = False
+    ) -> ClassCertificates:
         """Bound the error rate on each class, from the holdout. They all hold at once.
 
         Each has its share of ``delta``. A class with no held-out row gets the bound 1.
         """
-        check_is_fitted(self)
-        if self._evidence.losses is None:
-            raise self._evidence.refusal(f"one for each class needs a holdout, but {NO_HOLDOUT}")
-        losses: ClassLosses = self._evidence.losses
-        return losses.certify_classes(delta, self.classes_)
+        evidence = self._certifiable_evidence()
+        if evidence.losses is None:
+            raise evidence.refusal(f"one for each class needs a holdout, but {NO_HOLDOUT}")
+        losses: ClassLosses = evidence.losses
+        return losses.certify_classes(delta, self.classes_, allow_repeats)
 
     def _recount(self, X: Any, y: Any, method: str) -> tuple[Membership, Any, Any]:
         """Return the counted rows' membership, and their P and Y."""
         if X is None or y is None:
             raise ValueError(f"method={method!r} needs the rows of fit again: pass X= and y=")
         points, summary = self._read_new_points(X), self._evidence.summary
-        counted, votes = self._evidence.counted, summary.votes
+        counted, votes = self._evidence.counted_rows, summary.votes
         truth = read_labels(y, points.shape[0])
         assert counted is not None
         if points.shape[0] == counted.n_rows and np.array_equal(truth.classes, self.classes_):
-            rows = counted.rows()
-            near = self._geometry.membership(points[rows], read_threads(self.n_jobs))
+            rows = np.delete(np.arange(counted.n_rows), counted.left_out)
+            near = self._model.unlabelled.membership(points[rows], read_threads(self.n_jobs))
             labels = truth.rows[rows]
             shares = near.matrix(counted.n_labels)
             is_same = checksum(near, labels, rows) == summary.checksum

@@ -1,20 +1,22 @@
 """The k-nearest-representatives regressor."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
-from dbl._inputs.settings import read_member, read_threads
+from dbl._inputs.settings import read_member
 from dbl._inputs.targets import read_targets
+from dbl._model.labels import TargetLabels
 from dbl._types import Floats
 from dbl.bounds import Certificate, Certificates
 from dbl.bounds._requests import read_target_request
-from dbl.models._base import KNRModel
-from dbl.models._election import TargetLabels
-from dbl.models._partial_fit import if_it_takes_votes
-from dbl.models._target_space import TargetSpace
+from dbl.models._base import KNRModel, if_it_takes_votes
+from dbl.models._target_truth import TargetTruth
 
 
 class KNRRegressor(RegressorMixin, KNRModel):
@@ -65,36 +67,37 @@ class KNRRegressor(RegressorMixin, KNRModel):
     True
     """
 
-    _labels: TargetLabels
-
-    def _read_space(self, y: Any, rows: int) -> TargetSpace:
-        self._loss = read_member(_core.TargetLoss, self.loss, "loss", auto="squared")
+    def _read_truth(self, y: Any, rows: int) -> TargetTruth:
+        loss = read_member(_core.TargetLoss, self.loss, "loss", auto="squared")
         targets = read_targets(y, rows)
-        self._is_flat = targets.ndim == 1
-        threads = read_threads(self.n_jobs)
-        return TargetSpace(targets.reshape(rows, -1), self._is_flat, self._loss, threads)
+        return TargetTruth(targets.reshape(rows, -1), targets.ndim == 1, loss)
 
-    def _extend_space(self, y: Any, rows: int) -> TargetSpace:
-        targets, outputs = read_targets(y, rows).reshape(rows, -1), len(self._labels.lowest)
-        if targets.shape[1] != outputs:
-            raise ValueError(f"y has {targets.shape[1]} outputs, but the model has {outputs}")
-        return TargetSpace(targets, self._is_flat, self._loss, read_threads(self.n_jobs))
+    def _record_truth(self, truth: TargetTruth) -> None:
+        self._is_flat, self._loss = truth.is_flat, truth.loss
+
+    def _extend_truth(self, truth: TargetTruth) -> TargetTruth:
+        given, outputs = truth.values.shape[1], len(self._labels.lowest)
+        if given != outputs:
+            raise ValueError(f"y has {given} outputs, but the model has {outputs}")
+        return replace(truth, loss=self._loss)
 
     @if_it_takes_votes  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add these rows' votes to the labels, as :meth:`KNRClassifier.partial_fit` does."""
-        return self._partial_fit(X, y, sample_weight)
+        return self._partial_fit(X, partial(self._read_truth, y), sample_weight)
 
     @property
-    def _reach(self) -> float:
-        return self._labels.reach()
+    def _lengths(self) -> tuple[float, float]:
+        """The length of some training target, at least, and a limit on that of every prediction."""
+        extreme = float(max(-self._labels.lowest.min(), self._labels.highest.max()))
+        return extreme, self._labels.reach()
 
     def predict(self, X: Any) -> Floats:
         """Return a target for each point, in the shape of ``y``.
 
         A point that reaches no representative gets the centre of all training targets.
         """
-        predictions: Floats = self._predict(X, _core.predict_targets)
+        predictions = self._values(X)
         return predictions[:, 0] if self._is_flat else predictions
 
     def certify(
@@ -105,6 +108,7 @@ class KNRRegressor(RegressorMixin, KNRModel):
         *,
         tolerance: float | None = None,
         radius: float | None = None,
+        allow_repeats: bool = False,
     ) -> Certificate:
         """Bound the true risk of this model.
 
@@ -124,15 +128,14 @@ class KNRRegressor(RegressorMixin, KNRModel):
         radius : float, default=None
             Bound the mean loss, in the units of ``y``, given that no target is ever farther than
             this from zero.
+        allow_repeats : bool, default=False
+            As in :meth:`KNRClassifier.certify`.
         """
-        check_is_fitted(self)
+        evidence = self._certifiable_evidence()
         name, limit = read_target_request(loss, self._loss.name, tolerance, radius)
-        source = (
-            self._evidence.losses
-            if self._evidence.read_method(method, name) == "holdout"
-            else self._evidence.summary
-        )
-        certificate: Certificate = source.certify(delta, name, limit)
+        is_holdout = evidence.read_method(method, name) == "holdout"
+        source = evidence.losses if is_holdout else evidence.summary
+        certificate: Certificate = source.certify(delta, name, limit, allow_repeats)
         return certificate
 
     def certify_all(
@@ -142,19 +145,22 @@ class KNRRegressor(RegressorMixin, KNRModel):
         *,
         tolerance: float | None = None,
         radius: float | None = None,
+        allow_repeats: bool = False,
     ) -> Certificates:
         """Return the certificate of every method that applies. Each holds on its own."""
-        check_is_fitted(self)
+        evidence = self._certifiable_evidence()
         name, _ = read_target_request(loss, self._loss.name, tolerance, radius)
+        request: dict[str, Any] = {"tolerance": tolerance, "radius": radius}
         return Certificates(
-            (method, self.certify(delta, loss, method, tolerance=tolerance, radius=radius))
-            for method in self._evidence.methods(name)
+            (method, self.certify(delta, loss, method, allow_repeats=allow_repeats, **request))
+            for method in evidence.methods(name)
         )
 
     @property
     def label_matrix_(self) -> Floats:
         check_is_fitted(self)
-        return self._labels.whole()[:-1]
+        labels: TargetLabels = self._labels
+        return labels.whole()[:-1]
 
     @property
     def label_factors_(self) -> tuple[Floats, Floats]:
@@ -172,7 +178,7 @@ class KNRRegressor(RegressorMixin, KNRModel):
             raise AttributeError(
                 f"{attribute} needs a rank or a trace_norm, and this model has none"
             )
-        return self._labels.basis.copy()
+        return np.array(self._labels.basis)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,7 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-"""For the user's own words, in which a dollar sign is a dollar sign."""
+"""These options show a user's text literally, so that dollar signs do not start math."""
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -14,5 +14,5 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def printable(name: Any) -> str:
-    """Fonts and SVG have no place for control characters or lone surrogates."""
-    return "".join(own if own.isprintable() else ascii(own)[1:-1] for own in str(name))
+    """Escape control characters and lone surrogates, which fonts and SVG cannot show."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(name))

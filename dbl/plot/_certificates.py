@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import get_tags, indexable
 
+from dbl._inputs.rows import take_rows
 from dbl._inputs.sequences import count_rows, read_column
 from dbl._inputs.settings import read_count
 from dbl._random import private_generator
@@ -39,23 +40,17 @@ def bounds(certificates: Any, *, ax: Axes | None = None) -> Axes:
     """
     certificates = [certificates] if isinstance(certificates, Certificate) else certificates
     is_named = isinstance(certificates, Mapping)
-    own = list(certificates.values() if is_named else certificates)
-    if not own or not all(isinstance(each, Certificate) for each in own):
+    shown = list(certificates.values() if is_named else certificates)
+    if not shown or not all(isinstance(each, Certificate) for each in shown):
         raise ValueError("certificates must hold one or more certificates, and nothing else")
-    names = certificates if is_named else [each.method for each in own]
-    ax, places = axes(ax), np.arange(len(own))
-    bars = ax.barh(places, [each.bound for each in own], label="Bound")
-    ax.bar_label(bars, [each._shown_bound() for each in own], padding=3)
-    ax.plot(
-        [each.empirical for each in own],
-        places,
-        "k|",
-        markersize=12,
-        markeredgewidth=2,
-        label="Measured",
-    )
+    names = certificates if is_named else [each.method for each in shown]
+    ax, places = axes(ax), np.arange(len(shown))
+    bars = ax.barh(places, [each.bound for each in shown], label="Bound")
+    ax.bar_label(bars, [each._shown_bound() for each in shown], padding=3)
+    measured = [each.empirical for each in shown]
+    ax.plot(measured, places, "k|", markersize=12, markeredgewidth=2, label="Measured")
     ax.set_yticks(places, list(map(printable, names)), **AS_TEXT)
-    ax.set(xlabel=" / ".join(dict.fromkeys(map(_loss_name, own))), ylim=(len(own) - 0.5, -1.3))
+    ax.set(xlabel=" / ".join(dict.fromkeys(map(_loss_name, shown))), ylim=(len(shown) - 0.5, -1.3))
     ax.margins(x=0.2)
     ax.legend(loc="upper right", ncols=2, fontsize="small")
     return ax
@@ -97,11 +92,8 @@ def certificate_curve(
     """
     if (n_representatives is None) == (n_rows is None):
         raise ValueError("give either n_representatives or n_rows")
-    name, given = (
-        ("n_rows", n_rows)
-        if n_representatives is None
-        else ("n_representatives", n_representatives)
-    )
+    name = "n_representatives" if n_rows is None else "n_rows"
+    given = n_representatives if n_rows is None else n_rows
     sizes = sorted(read_count(size, name) for size in read_column(given, name))
     X, y = indexable(X, y)
     if not sizes or sizes[-1] > count_rows(X):
@@ -114,22 +106,20 @@ def certificate_curve(
         if n_rows is None:
             fitted = clone(model).set_params(**{setting: size}).fit(X, y)
         else:
-            fitted = clone(model).fit(*(_safe_indexing(part, order[:size]) for part in (X, y)))
-        certificates.append(own := fitted.certify(**request))
+            fitted = clone(model).fit(*(take_rows(part, order[:size]) for part in (X, y)))
+        certificates.append(last := fitted.certify(**request))
         if X_test is not None:
-            loss = "auto" if own.loss == "tolerance" else own.loss
-            terms = {"floor": own.floor, "tolerance": own.tolerance, "radius": own.radius}
-            tested.append(holdout(fitted, X_test, y_test, own.delta, loss, **terms).empirical)
-    ax = axes(ax)
-    ax.plot(sizes, [own.bound for own in certificates], "o-", label=f"Certificate, by {own.method}")
-    ax.plot(sizes, [own.empirical for own in certificates], "s:", label="Measured for it")
+            loss = "auto" if last.loss == "tolerance" else last.loss
+            terms = {"floor": last.floor, "tolerance": last.tolerance, "radius": last.radius}
+            terms["allow_repeats"] = request.get("allow_repeats", False)
+            tested.append(holdout(fitted, X_test, y_test, last.delta, loss, **terms).empirical)
+    ax, label = axes(ax), f"Certificate, by {last.method}"
+    ax.plot(sizes, [each.bound for each in certificates], "o-", label=label)
+    ax.plot(sizes, [each.empirical for each in certificates], "s:", label="Measured for it")
     if tested:
         ax.plot(sizes, tested, "^-", label="On the test rows")
-    ax.set(
-        xscale="log",
-        xlabel="Representatives p" if n_rows is None else "Rows m",
-        ylabel=_loss_name(own),
-    )
+    xlabel = "Representatives p" if n_rows is None else "Rows m"
+    ax.set(xscale="log", xlabel=xlabel, ylabel=_loss_name(last))
     ax.set_ylim(bottom=0)
     ax.legend(fontsize="small")
     return ax

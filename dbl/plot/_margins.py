@@ -25,9 +25,8 @@ def margin_histogram(profile: MarginProfile, *, bins: int = 50, ax: Axes | None 
     for is_shown, colour, name in [(places > 0, "C0", "Right"), (places <= 0, "C3", "Wrong")]:
         label = f"{name}: {counts[is_shown].sum() / len(margins):.1%}"
         if is_shown.any():
-            ax.bar(
-                step * (places[is_shown] - 0.5), counts[is_shown], step, color=colour, label=label
-            )
+            centres = step * (places[is_shown] - 0.5)
+            ax.bar(centres, counts[is_shown], step, color=colour, label=label)
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set(xlabel="Margin", ylabel="Rows")
     ax.margins(y=0.2)
@@ -51,15 +50,11 @@ def projection_profile(
     rates, ax = profile.flip_rate(dimensions), axes(ax)
     ax.plot(dimensions, rates, label="Flip rate")
     if profile._is_sample:
-        curve, least = profile._projection_bounds(delta), profile.certify(delta, "projection")
+        curve = profile._guarded_projection_bounds(delta)
+        least = profile.certify(delta, "projection")
         ax.plot(DIMENSIONS, curve, label="Bound on the error rate")
-        ax.plot(
-            DIMENSIONS[curve.argmin()],
-            least.bound,
-            "o",
-            color="C1",
-            label=f"Certificate: {least._shown_bound()}",
-        )
+        label = f"Certificate: {least._shown_bound()}"
+        ax.plot(DIMENSIONS[curve.argmin()], least.bound, "o", color="C1", label=label)
         ax.axhline(least.empirical, color="0.4", linestyle=":", label="Measured error rate")
     ax.set(xscale="log", xlabel="Dimension k", ylim=(-0.02, 1.25), yticks=np.linspace(0, 1, 6))
     ax.legend(loc="upper center", ncols=2, fontsize="small")

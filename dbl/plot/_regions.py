@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.utils.validation import check_is_fitted
 
 from dbl._batches import chunks
 from dbl._inputs.columns import require_same_columns
@@ -19,7 +18,7 @@ from dbl._inputs.settings import read_count
 from dbl._inputs.targets import read_targets
 from dbl._types import Floats
 from dbl.models._base import KNRModel
-from dbl.models._metric_model import MetricModel
+from dbl.models._metric_model import require_fitted_model
 from dbl.plot._axes import AS_TEXT, axes, printable
 
 MOST_NAMES = 20
@@ -62,9 +61,7 @@ def decision_regions(
     >>> ax = dbl.plot.decision_regions(model, saturated=True)
     """
     model = getattr(model, "estimator_", model)  # of Certified
-    if not isinstance(model, MetricModel):
-        raise TypeError(f"a k-NR or k-NN model of dbl is needed, got {model!r}")
-    check_is_fitted(model)
+    require_fitted_model(model)
     if getattr(model, "n_features_in_", None) != 2 or model.__sklearn_tags__().input_tags.pairwise:
         raise ValueError("decision_regions needs a model that was fitted on rows of two columns")
     if not is_classifier(model) and len(model._labels.lowest) > 1:
@@ -73,11 +70,8 @@ def decision_regions(
     seats, rows = _seats(model), None if X is None else read_dense_matrix(X, "X")
     if rows is not None and rows.shape[1] != 2:
         raise ValueError(f"X has {rows.shape[1]} columns, but the model has 2")
-    box = (
-        _box(seats if rows is None else rows)
-        if limits is None
-        else read_dense_matrix(limits, "limits")
-    )
+    spanned = seats if rows is None else rows
+    box = _box(spanned) if limits is None else read_dense_matrix(limits, "limits")
     grid = _pixels(box, read_count(resolution, "resolution"))
 
     ax, unnamed = axes(ax), copy(model)
@@ -89,32 +83,21 @@ def decision_regions(
         "interpolation": "nearest",
     }
     shape = (resolution, resolution)
+    dots: Any = "0.3"  # rows without labels are grey
     if is_classifier(model):
         colours = _colours(len(model.classes_))
         ax.imshow(0.35 + 0.65 * _mix(unnamed, grid, colours, saturated).reshape(*shape, 3), **image)
         _name_classes(ax, model.classes_, colours)
-        dots = (
-            "0.3"
-            if rows is None or y is None
-            else _class_colours(y, len(rows), model.classes_, colours)
-        )
+        if rows is not None and y is not None:
+            dots = _class_colours(y, len(rows), model.classes_, colours)
     else:
         shown = ax.imshow(unnamed.predict(grid).reshape(shape), **image)
         ax.figure.colorbar(shown, ax=ax, label="Prediction")
-        dots = (
-            "0.3"
-            if rows is None or y is None
-            else shown.to_rgba(read_targets(y, len(rows)).ravel())
-        )
+        if rows is not None and y is not None:
+            dots = shown.to_rgba(read_targets(y, len(rows)).ravel())
     if rows is not None:
-        ax.scatter(
-            rows[:, 0],
-            rows[:, 1],
-            s=_dot_size(len(rows)),
-            c=dots,
-            edgecolors="white",
-            linewidths=0.2,
-        )
+        size = _dot_size(len(rows))
+        ax.scatter(rows[:, 0], rows[:, 1], s=size, c=dots, edgecolors="white", linewidths=0.2)
     if parliament and isinstance(model, KNRModel):
         ax.scatter(seats[:, 0], seats[:, 1], s=_dot_size(len(seats)) / 2, c="black", linewidths=0)
     ax.set(xlim=box[0], ylim=box[1])
@@ -125,8 +108,8 @@ def decision_regions(
 
 def _seats(model: Any) -> Floats:
     """Return the representatives in the user's own units."""
-    points = read_dense_matrix(model._geometry.search.points, "the representatives")
-    if model._geometry.embedding is None:
+    points = read_dense_matrix(model._model.unlabelled.search.points, "the representatives")
+    if model._model.unlabelled.embedding is None:
         return points
     components = sparse.csr_array(model.components_).toarray()
     units = np.abs(components).max(axis=0).clip(min=1e-300)  # or a column could be lost to rounding
@@ -144,7 +127,7 @@ def _pixels(box: Floats, count: int) -> Floats:
     if box.shape != (2, 2) or not (box[:, 0] < box[:, 1]).all():
         raise ValueError("limits must be ((left, right), (bottom, top)), each ascending")
     centres = (low + (high - low) * (np.arange(count) + 0.5) / count for low, high in box)
-    return np.column_stack([own.ravel() for own in np.meshgrid(*centres)])
+    return np.column_stack([axis.ravel() for axis in np.meshgrid(*centres)])
 
 
 def _colours(count: int) -> Floats:

@@ -97,6 +97,23 @@ def test_both_monte_carlo_routes_reach_the_golden_average(random):
     assert [by_rows, by_counts] == pytest.approx([0.0236] * 2, abs=3e-4)
 
 
+@pytest.mark.parametrize(
+    ("has_zeros", "released"), [(False, 0.0068541330667555266), (True, 0.007327274909036813)]
+)
+def test_draws_from_counts_are_the_same_under_any_numpy(has_zeros, released):
+    votes = sparse.csr_array(np.arange(1.0, 3001).reshape(-1, 3))
+    if has_zeros:
+        votes.data[::7] = 0
+    random = np.random.Generator(np.random.PCG64(0))
+    assert _votes.draw_average_from_counts(votes, 100, random) == released
+
+
+def test_draws_from_rows_are_the_same_under_any_numpy():
+    shares, labels = (sparse.csr_array(np.eye(size)[np.arange(500) % size]) for size in (7, 3))
+    random = np.random.Generator(np.random.PCG64(0))
+    assert _votes.draw_average(shares, labels, 200, random, 1) == 0.05669
+
+
 def test_the_threads_do_not_change_a_draw(random):
     P, Y = random.dirichlet([0.1] * 200, 500), random.dirichlet([1] * 4, 500)
     assert bounds.monte_carlo_average(P, Y, 70, 0, 1) == bounds.monte_carlo_average(P, Y, 70, 0, 2)

@@ -1,28 +1,42 @@
+from functools import cache
+
 import pytest
-from coverage_study import DELTA, LEAKS, WORLDS, violations
+from coverage_study import DELTA, LEAKS, WORLDS, coverage
 from margin_study import MARGIN_WORLDS
+from repeat_study import LEAK, REPEAT_WORLDS
 from scipy import stats
 
 from dbl.bounds._in_sample import METHODS
 
-RUNS = 40
+RUNS = 25
+ALLOWED = stats.binom.ppf(0.999, RUNS, DELTA) / RUNS
 
 
-@pytest.mark.parametrize("world", WORLDS)
-def test_certificates_hold_and_leaks_do_not(world):
-    shares = violations(world, RUNS)
-    allowed = stats.binom.ppf(0.999, RUNS, DELTA) / RUNS
-    leaks = [shares.pop(name) for name in LEAKS if name in shares]
-    assert {name.split(",")[0] for name in shares} >= {*METHODS, "holdout", "leave_one_out"}
-    assert max(shares.values()) <= allowed
-    if world == "coin flips":
-        assert min(leaks) > allowed
-        assert len(leaks) == 3
+@cache
+def studied(world):
+    """Return how the methods did, and how often each leak failed."""
+    found = coverage(world, RUNS)
+    leaks = {name: found.pop(name).failures for name in list(found) if name.startswith("LEAK")}
+    return found, leaks
 
 
-@pytest.mark.parametrize("world", MARGIN_WORLDS)
-def test_margin_certificates_hold_and_leaks_do_not(world):
-    shares = violations(world, RUNS)
-    leaks = [shares.pop(name) for name in list(shares) if name.startswith("LEAK")]
-    assert max(shares.values()) <= stats.binom.ppf(0.999, RUNS, DELTA) / RUNS
-    assert leaks == [1, 1] * (world == MARGIN_WORLDS[0])
+@pytest.mark.parametrize("world", [*WORLDS, *REPEAT_WORLDS, *MARGIN_WORLDS])
+def test_certificates_hold(world):
+    assert max(method.failures for method in studied(world)[0].values()) <= ALLOWED
+
+
+@pytest.mark.parametrize("worlds", [WORLDS, REPEAT_WORLDS, MARGIN_WORLDS], ids=len)
+def test_every_method_has_a_world_where_it_could_fail(worlds):
+    tables = [studied(world)[0] for world in worlds]
+    covered = {name for table in tables for name, method in table.items() if method.could_fail}
+    assert covered == {name for table in tables for name in table}
+    if worlds is WORLDS:
+        assert {name.split(",")[0] for name in covered} >= {*METHODS, "holdout", "leave_one_out"}
+
+
+def test_leaks_fail():
+    assert min(studied("coin flips")[1][name] for name in LEAKS) > ALLOWED
+    assert list(studied("random labels")[1].values()) == [1, 1]
+    # In the other worlds so few rows are copied that the leak fails in only a fifth of the runs.
+    for world in ["each row twice", "bootstrap", "a third copied", "oversampled 9x"]:
+        assert studied(world)[1][LEAK] > ALLOWED

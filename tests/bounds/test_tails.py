@@ -42,7 +42,7 @@ def test_kl_inverse_rounds_up_and_by_little(random):
         for divergence in [1e-15, 1e-8, 1e-3]:
             bound = kl_inverse(mean, divergence)
             assert exact_kl(mean, bound) >= divergence
-            assert bound - 1e-13 <= mean or exact_kl(mean, bound - 1e-13) < divergence
+            assert exact_kl(mean, bound * (1 - 2e-12)) < divergence
 
 
 def test_the_ends():

@@ -9,7 +9,7 @@ from pathlib import Path
 import damage
 import numpy as np
 import pytest
-from saved_models import answers, cases
+from saved_models import answers, cases, file_of
 
 import dbl
 
@@ -50,7 +50,7 @@ def test_the_cause_is_named(load):
     header, arrays = damage.parts_of(FOLDER / "talk.npz")
     columns = arrays["model.labels.rows.columns"] + 3
     for content, message in [
-        (damage.packed({**header, "version": 2}, arrays), "version 2, which is newer"),
+        (damage.packed({**header, "version": 3}, arrays), "version 3, which is newer"),
         (
             damage.packed(header, {**arrays, "model.labels.rows.columns": columns}),
             "labels: rows: a column is out of range",
@@ -74,13 +74,14 @@ def test_no_code_runs(load, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("version", [1, "current"])
 @pytest.mark.parametrize("name", CASES)
-def test_a_mutated_file_is_refused_or_safe_to_use(name, load, random):
-    refused = 0
+def test_a_mutated_file_is_refused_or_safe_to_use(name, version, load, random, tmp_path):
+    path, refused = file_of(name, version, tmp_path), 0
     for _ in range(MUTATIONS):
         with warnings.catch_warnings(action="ignore"):
             try:
-                model = load(damage.mutated(FOLDER / f"{name}.npz", random))
+                model = load(damage.mutated(path, random))
             except ValueError:
                 refused += 1
                 continue
@@ -89,4 +90,6 @@ def test_a_mutated_file_is_refused_or_safe_to_use(name, load, random):
                 answers(model, X[::12])
                 if hasattr(model, "partial_fit"):
                     model.partial_fit(X, y).predict(X)
+            with contextlib.suppress(ValueError, TypeError):
+                dbl.bounds.holdout(model, X, y)
     assert refused > MUTATIONS / 4

@@ -26,6 +26,14 @@ def path(tmp_path):
     return tmp_path / "model.dbl"
 
 
+def claims(answer):
+    """Leave out the wording of certificates, and the fields that version 1 did not have."""
+    if not isinstance(answer, dict):
+        return answer
+    later = ("assumptions", "baseline", "n_repeats")
+    return {key: claims(value) for key, value in answer.items() if key not in later}
+
+
 def reloaded(model, path):
     model.save(path)
     return dbl.load(path)
@@ -40,7 +48,7 @@ def test_a_model_comes_back_identical(name, path):
     assert vars(loaded).keys() == vars(model).keys()
     assert answers(clone(loaded).fit(X, CASES[name][2]), X) == answers(model, X)
     with np.load(path, allow_pickle=False) as arrays:
-        assert json.loads(arrays["header"].tobytes())["version"] == 1
+        assert json.loads(arrays["header"].tobytes())["version"] == 2
 
 
 @pytest.mark.parametrize(
@@ -50,8 +58,18 @@ def test_a_model_comes_back_identical(name, path):
 )
 def test_the_files_of_every_version_open(saved):
     found = answers(dbl.load(saved), CASES[saved.stem][1][::12])
+    expected = json.loads(saved.with_suffix(".json").read_text())
     # Another instruction set rounds the learned map differently.
-    assert_close(found, json.loads(saved.with_suffix(".json").read_text()), 1e-3)
+    assert_close(claims(found), claims(expected), 1e-3)
+
+
+@pytest.mark.parametrize("name", ["learned", "learned_sparse", "strings", "knn", "certified"])
+def test_a_version_1_model_still_knows_its_rows_when_saved_again(name, path):
+    _, X, y = CASES[name]
+    model = reloaded(dbl.load(Path(__file__).parent / "version_1" / f"{name}.npz"), path)
+    for rows, allowed in [(slice(None), True), (slice(20, 90), False)]:
+        with pytest.raises(ValueError, match="fitted on these rows"):
+            dbl.bounds.holdout(model, X[rows], y[rows], allow_repeats=allowed)
 
 
 @pytest.mark.parametrize(
@@ -155,3 +173,11 @@ def test_saving_keeps_a_link_and_its_files_mode(path):
         fitted("talk")[0].save(path.parent)
     with pytest.raises(FileNotFoundError):
         dbl.load(path.with_name("absent"))
+
+
+def test_a_version_1_file_from_an_arrow_table_predicts_and_loses_its_copy_of_the_data(path):
+    old = Path(__file__).parent / "arrow_in_version_1.npz"
+    model, column = reloaded(dbl.load(old), path), np.arange(40) + 1000.125
+    assert model.predict(pd.DataFrame({"a": [1001, 1039], "b": 0})).tolist() == [0, 1]
+    assert column.tobytes() in old.read_bytes()
+    assert column.tobytes() not in path.read_bytes()

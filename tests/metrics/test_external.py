@@ -1,5 +1,7 @@
 """Distances that come from the user: a function, or a matrix."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,13 +67,76 @@ def test_the_functions_own_exception_comes_through(algorithm):
         dbl.Index([0, 1], Custom(lambda a, b: 1 / 0, is_metric=True), algorithm).query([0])
 
 
-def test_points_are_copied_and_read_only():
+def test_points_are_copied():
     points = [{1}, {2}]
     index = dbl.Index(points, lambda a, b: len(a ^ b))
     points[1].clear()
     assert_same(index.query([{2}]), ([[0]], [[1]]))
-    with pytest.raises(ValueError, match="read-only"):
-        dbl.Index(np.ones((1, 2)), lambda a, b: a.fill(0)).query(np.ones((1, 2)))
+
+
+def overwriting_gap(a, b):
+    """Demand what a Cython ``double[::1]`` does, and then spoil both arrays."""
+    for view in map(memoryview, (a, b)):
+        assert (view.readonly, view.c_contiguous, view.format) == (False, True, "d")
+    gap = abs(a.sum() - b.sum())
+    a[:] = b[:] = -1
+    return gap
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        np.array,
+        np.asfortranarray,
+        np.float32,
+        sparse.csr_array,
+        lambda rows: [np.append(row, [0.0] * (i % 3)) for i, row in enumerate(rows)],
+        lambda rows: rows[:, :, None].copy(),
+    ],
+)
+def test_a_function_may_write_to_its_arrays(container, algorithm, random):
+    rows = random.integers(1, 50, size=(40, 3)).astype(float)
+    points = container(rows)
+    before = pickle.dumps(points)
+    index = dbl.Index(points, Custom(overwriting_gap, is_metric=True), algorithm)
+    gaps = np.abs(rows.sum(axis=1) - rows.sum(axis=1)[:, None])
+    for _ in range(2):
+        np.testing.assert_array_equal(index.query(points, 40)[0], np.sort(gaps))
+    assert pickle.dumps(points) == before
+
+
+def mean_gap(a, b):
+    return abs(a.mean() - b.mean())
+
+
+@pytest.mark.parametrize("container", [np.array, list, pd.DataFrame])
+@pytest.mark.parametrize(
+    "queries",
+    [
+        np.array([[0.0] * 7, [9.0] * 7]),
+        [[0, 0], [9, 9]],
+        [[0] * 5, [9] * 8],
+        pd.Series([np.zeros(3), np.full(3, 9)]),
+    ],
+)
+def test_queries_may_be_series_of_another_length(container, queries, random):
+    y = np.arange(60) % 2
+    X = container(9 * y[:, None] + random.random((60, 5)))
+    assert y[dbl.Index(X, mean_gap).query(queries)[1][:, 0]].tolist() == [0, 1]
+    for model in (
+        dbl.KNNClassifier(metric=mean_gap),
+        dbl.KNRClassifier(metric=mean_gap, random_state=0),
+        dbl.KNRRegressor(metric=mean_gap, parliament="random", random_state=0),
+        dbl.Certified(dbl.KNNClassifier(metric=mean_gap), random_state=0),
+    ):
+        assert model.fit(X, y).predict(queries).round().tolist() == [0, 1]
+
+
+def test_named_or_sparse_columns_are_no_series():
+    frame = pd.DataFrame(np.ones((2, 3)), columns=list("abc"))
+    for queries in (frame[["a", "b"]], sparse.csr_array(np.ones((1, 2)))):
+        with pytest.raises(ValueError, match="has 2 columns"):
+            dbl.Index(frame, mean_gap).query(queries)
 
 
 @pytest.mark.parametrize("points", [np.array([[0], [np.nan]]), [[0], [np.nan]], [0, np.nan]])

@@ -5,6 +5,7 @@ from scipy import sparse
 
 import dbl
 from dbl import metrics
+from dbl._search import Search
 
 
 @pytest.mark.parametrize("p", [0.5, 1, 2, np.inf])
@@ -16,6 +17,30 @@ def test_scaled_is_minkowski_on_scaled_rows(p, container, random):
     distances = oracles.minkowski((queries * scales)[:, kept], (points * scales)[:, kept], p)
     metric = metrics.Scaled(scales, p)
     oracles.assert_exact(container(points), container(queries), metric, distances, tree=p >= 1)
+
+
+def test_scaled_rows_get_the_kd_tree(random):
+    """Below p = 1 there is no other tree."""
+    points, scales = random.standard_normal((2000, 20)), np.r_[2, 0.5, np.zeros(18)]
+    tree = Search(metrics.Scaled(scales, 0.5), points, np.arange(2000), "tree", 1)
+    images = (points * scales)[:, :2]
+    expected = oracles.nearest(oracles.minkowski(images[:20], images, 0.5), 3)
+    oracles.assert_same(tree.nearest(points[:20], 3, 1), expected)
+    assert tree.count_distances(points[:20], 3) < 20 * 200
+
+
+@pytest.mark.parametrize(
+    ("metric", "is_euclidean"),
+    [
+        (metrics.Minkowski(2), True),
+        (metrics.Scaled([1, 1]), True),
+        (metrics.Scaled([1, 0]), False),
+        (metrics.Scaled([1, 1], 1), False),
+        (metrics.Levenshtein(), False),
+    ],
+)
+def test_which_metrics_are_plainly_euclidean(metric, is_euclidean):
+    assert metric._is_euclidean is is_euclidean
 
 
 @pytest.mark.parametrize(
@@ -38,19 +63,19 @@ def test_bad_arguments(make, message):
 
 
 def test_families_are_seeded_and_distinct():
-    subsets = [tuple(own.scales) for own in metrics.feature_subsets(6, 2, 14, random_state=0)]
+    subsets = [tuple(metric.scales) for metric in metrics.feature_subsets(6, 2, 14, random_state=0)]
     assert len(set(subsets)) == 14
-    assert {sum(own) for own in subsets} == {2}
+    assert {sum(subset) for subset in subsets} == {2}
     assert len(metrics.feature_subsets(6, 2, 99)) == 15
     first, again = (metrics.feature_scalings(5, 3, 4, random_state=1) for _ in range(2))
-    scales = np.array([own.scales for own in first])
-    np.testing.assert_array_equal(scales, [own.scales for own in again])
+    scales = np.array([metric.scales for metric in first])
+    np.testing.assert_array_equal(scales, [metric.scales for metric in again])
     assert 0.25 <= scales.min() < scales.max() <= 1
 
 
 def test_random_projections_keep_lengths_on_average():
     family = metrics.random_projections(30, 5, 300, random_state=0)
-    squares = [dbl.Index([np.ones(30)], own).query([np.zeros(30)])[0] ** 2 for own in family]
+    squares = [dbl.Index([np.ones(30)], metric).query([np.zeros(30)])[0] ** 2 for metric in family]
     assert np.mean(squares) == pytest.approx(30, rel=0.1)
 
 

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import dbl
+from dbl._search import Search
 from dbl.metrics import Minkowski
 
 ORDERS = [0.5, 1, 1.5, 2, 3, np.inf]
@@ -40,9 +41,9 @@ def test_the_kd_tree_matches_the_oracle(p, shape, random):
     for dtype, rows, columns in [("f4", 1300, 2), ("f8", 300, 9), ("f8", 25, 1)]:
         data = SHAPES[shape](random, (rows + 15, columns)).astype(dtype)
         points, queries = data[:rows], data[-20:]
-        tree = Minkowski(p)._build_kd_tree(points, 0)
+        tree = Search(Minkowski(p), points, np.arange(rows), "tree", 0)
         for k in [1, 20]:
-            assert_same(tree.search(queries, k, 0), nearest(minkowski(queries, points, p), k))
+            assert_same(tree.nearest(queries, k, 0), nearest(minkowski(queries, points, p), k))
 
 
 @pytest.mark.parametrize("p", ORDERS)

@@ -30,8 +30,10 @@ def test_graphs_match_the_oracle(degree, directed, lengths, random):
         points = random.integers(nodes, size=n_points)
         distances = shortest_paths(queries, points, adjacency, directed)
         assert_exact(points, queries, metric, distances, (1, 4, 150), tree=not directed)
-        table = metric._build_table(points, 4, np.inf)
-        assert_same(table.search(queries, 4, 0), nearest(distances, 4))
+        table = dbl.Index(points, metric)._search
+        table.index.settle(4)
+        assert table.count_distances(queries, 4) == 0
+        assert_same(table.nearest(queries, 4, 0), nearest(distances, 4))
 
 
 def test_unreachable_points_are_infinitely_far(algorithm):

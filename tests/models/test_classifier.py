@@ -58,8 +58,18 @@ def test_the_checkerboard_of_the_talk(k, size, most):
     assert np.mean(errors) <= most
 
 
+@pytest.mark.parametrize("kind", [dbl.KNRClassifier, dbl.KNRRegressor])
+def test_a_small_first_argument_is_taken_for_the_k_of_k_nn(kind):
+    for size in (1, 5, np.int64(15)):
+        for fit in (kind.fit, kind.partial_fit, dbl.dask.fit):
+            with pytest.raises(ValueError, match=f"write n_neighbors={size}"):
+                fit(kind(size), X[:200], y[:200])
+    for model, size in [(kind(5, 3), 5), (kind(16), 16), (kind(5, parliament="random"), 5)]:
+        assert len(model.fit(X[:200], y[:200]).representatives_) == size
+
+
 def test_pipelines_and_searches():
-    pipeline = make_pipeline(StandardScaler(), dbl.KNRClassifier(random_state=0))
+    pipeline = make_pipeline(StandardScaler(), dbl.KNRClassifier(n_neighbors=1, random_state=0))
     search = GridSearchCV(pipeline, {"knrclassifier__n_representatives": [1, 40]}, cv=3)
     search.fit(pd.DataFrame(X, columns=list("abcd")), y)
     assert search.best_params_ == {"knrclassifier__n_representatives": 40}

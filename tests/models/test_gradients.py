@@ -6,9 +6,8 @@ from scipy import sparse, special
 
 from dbl import _core
 from dbl._inputs.matrices import csr_arrays
-from dbl.models._learning.arrays import padded
-from dbl.models._learning.features import Scaling
-from dbl.models._membership import Membership
+from dbl._model.encoder import Scaling, padded
+from dbl._model.membership import Membership
 
 ROWS, SIZE, K, COLUMNS, RANK = 19, 9, 6, 11, 3
 HEADS = ["classes", "many classes", "squared", "absolute"]
@@ -82,10 +81,10 @@ class Problem:
 @pytest.mark.parametrize("head", HEADS)
 def test_gradients_equal_central_differences(head, space, simd, random):
     problem = Problem(head, space, random)
-    pace = _core.Pace()
-    pace.smoothing = 0.1
+    rates = _core.StepRates()
+    rates.smoothing = 0.1
     near = Membership(problem.distances, problem.nearest)
-    gradients = problem.trainer().gradients(np.arange(ROWS), near, pace)
+    gradients = problem.trainer().gradients(np.arange(ROWS), near, rates)
     for values, gradient in zip(problem.parameters, gradients, strict=False):
         expected = np.zeros(gradient.shape)
         for place in np.ndindex(values.shape):
@@ -118,11 +117,11 @@ def test_losses_errors_and_the_rise_without_each_neighbour(head, simd, random):
 
 def test_full_dropout_spares_one_inner_neighbour_at_random(random):
     problem = Problem("squared", "fixed", random)
-    pace = _core.Pace()
-    pace.dropout = 1
+    rates = _core.StepRates()
+    rates.dropout = 1
     spared = set()
-    for pace.seed in range(40):
+    for rates.seed in range(40):
         near = Membership(problem.distances[1:2], problem.nearest[1:2])
-        (row,) = np.flatnonzero(problem.trainer().gradients(np.array([1]), near, pace)[0][:, 0])
+        (row,) = np.flatnonzero(problem.trainer().gradients(np.array([1]), near, rates)[0][:, 0])
         spared.add(row)
     assert spared == set(problem.nearest[1, :4])

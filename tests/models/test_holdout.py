@@ -20,8 +20,8 @@ def row_losses(model, X, Y):
     }
 
 
-def certify(model, loss, delta=0.05):
-    return model.certify(delta, loss, floor=FLOOR if loss == "log" else None)
+def certify(model, loss, delta=0.05, **request):
+    return model.certify(delta, loss, floor=FLOOR if loss == "log" else None, **request)
 
 
 @pytest.mark.parametrize("grouped", [False, True])
@@ -130,7 +130,8 @@ def test_coverage_where_the_true_risk_is_known():
         risks = [np.mean((1 - chance) * zeros[loss] + chance * ones[loss]) for loss in zeros]
         trained = np.delete(np.arange(160), model.holdout_indices_)
         leaky = clopper_pearson((model.predict(cells[drawn]) != labels)[trained].sum(), 80, 0.1)
-        return [*(certify(model, loss, 0.1).bound for loss in zeros), leaky], [*risks, risks[0]]
+        bounds = [certify(model, loss, 0.1, allow_repeats=True).bound for loss in zeros]
+        return [*bounds, leaky], [*risks, risks[0]]
 
     counts, allowed = violations(0.1, 400, study)
     assert (counts[:-1] <= allowed).all()
@@ -151,11 +152,12 @@ def test_coverage_of_the_learned_model():
 
 
 def test_coverage_with_groups():
-    """Each group repeats one row with a coin-flip label. Ignoring the groups must fail."""
+    """Each group has close rows and one coin-flip label. Ignoring the groups must fail."""
 
     def study(random, seed):
         groups = np.repeat(np.arange(40), 8)
         rows, labels = random.random((40, 2))[groups], random.integers(2, size=40)[groups]
+        rows += 1e-4 * random.random(rows.shape)
         model = dbl.KNRClassifier(100, parliament="random", holdout=0.3, random_state=seed)
         return [
             model.fit(rows, labels, groups=given).certify(0.1).bound for given in (groups, None)

@@ -32,7 +32,7 @@ def golden_model(**settings):
 @pytest.mark.parametrize("loss", ["absolute", "brier"])
 def test_golden_values(loss):
     """With one neighbour, soft labels predict as the hard ones do."""
-    table = golden_model(loss=loss).certify_all()
+    table = golden_model(loss=loss).certify_all(allow_repeats=True)
     expected = {"occam": 0.0797870338, "pac_bayes": 0.0939840867, "counting": 0.2628559511}
     for method, average in [("projection_size", 0.0405945616), ("covering", 0.0390156005)]:
         expected[method] = 0.2628559511 + 2 * (average - 0.0468745622)
@@ -157,7 +157,7 @@ def test_a_point_out_of_reach_uses_one_more_label():
     model = fit(
         1, 1, data=(nodes, nodes == 3), parliament=[0], metric=dbl.metrics.ShortestPath(edges)
     )
-    table = model.certify_all()
+    table = model.certify_all(allow_repeats=True)
     assert table["occam"].bound == pytest.approx(bounds.occam(200, 400, 2 * math.log(2)))
     average = bounds.covering_average([[200, 0], [0, 200]])
     assert table["covering"].bound == pytest.approx(bounds.rademacher_risk(0.5, average, 400))
@@ -178,9 +178,9 @@ def test_the_rows_must_be_the_same(again, message):
         fit(20, 3, weights="distance").certify(method="monte_carlo", **again)
 
 
-def test_the_summaries_do_not_grow_with_the_rows():
-    small, large = (len(pickle.dumps(fit(20, 3, data=blobs(rows)))) for rows in (2000, 50_000))
-    assert large < 1.1 * small
+def test_a_model_grows_by_at_most_two_bits_a_row():
+    small, large = (len(pickle.dumps(fit(20, 3, data=blobs(rows)))) for rows in (2000, 200_000))
+    assert large < small + 2 * 200_000 / 8
 
 
 @pytest.mark.parametrize("loss", ["squared", "absolute"])

@@ -31,14 +31,20 @@ def test_leave_one_out_equals_a_plain_loop_on_heavy_ties(k, classes, metric, ran
     X, y = random.integers(3, size=(300, 2)), random.integers(classes, size=300)
     distances = minkowski(X, X, 1)
     order = dbl._random.private_generator(0).permutation(300)
-    errors = 0
+    errors, errors_apart = 0, np.zeros(300)
     for row in range(300):
         others = order[order != row]
         votes = y[others[np.argsort(distances[row, others], kind="stable")[:k]]].tolist()
         errors += max(votes, key=votes.count) != y[row]
+        others = order[distances[row, order] > 0]
+        votes = y[others[np.argsort(distances[row, others], kind="stable")[:k]]].tolist()
+        errors_apart[row] = max(votes, key=votes.count) != y[row]
     model = dbl.KNNClassifier(k, metric).fit(X if metric == "manhattan" else distances, y)
     slack = leave_one_out_slack(300, k, 0.5, classes == 2)
-    assert model.certify(0.5).bound == pytest.approx(errors / 300 + slack)
+    assert model.certify(0.5, allow_repeats=True).bound == pytest.approx(errors / 300 + slack)
+    rate = np.average(errors_apart, weights=1 / (distances == 0).sum(axis=1))
+    slack = leave_one_out_slack(9, k, 0.999, classes == 2)
+    assert model.certify(0.999).bound == pytest.approx(min(1, rate + slack))
 
 
 def test_a_node_that_reaches_no_other_counts_as_an_error():

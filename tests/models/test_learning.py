@@ -219,7 +219,7 @@ def test_more_classes_than_a_tenth_of_the_rows(random):
 @pytest.mark.parametrize("size", [1, 2, 3, 270])
 @pytest.mark.parametrize("settings", [{}, {"metric": "manhattan"}, {"parliament": "kmeans"}])
 def test_any_size_of_parliament(size, settings):
-    model = fit(X[:300], y[:300], n_representatives=size, **settings)
+    model = fit(X[:300], y[:300], n_representatives=size, n_neighbors=min(size, 16), **settings)
     assert len(model.representatives_) == size
     assert model.score(X, y) > {1: 0.3, 2: 0.45}.get(size, 0.7)
 

@@ -148,6 +148,19 @@ def test_kmeans_clusters_under_the_metric(metric, container, random):
     assert stretched == pytest.approx(plain, abs=0.02)
 
 
+def test_a_generator_serves_every_candidate():
+    model = dbl.KNRClassifier(metric=["levenshtein", lambda a, b: float(a != b)], holdout=0)
+    names = ["cat", "cot", "dog", "dig"]
+    assert model.fit(iter(names), [0, 0, 1, 1]).predict(["cat", "dog"]).tolist() == [0, 1]
+
+
+def test_each_candidate_reads_the_users_own_rows():
+    path = metrics.ShortestPath(sparse.eye_array(200, k=1))
+    nodes = np.arange(200)[:, None]
+    model = dbl.KNRClassifier(metric=[path, "euclidean"], parliament="random", random_state=0)
+    assert model.fit(nodes, nodes[:, 0] > 99).score(nodes, nodes[:, 0] > 99) > 0.9
+
+
 def test_a_model_knows_its_rows_as_the_winner_read_them():
     X, y = blobs()
     exact = [[Decimal(value) for value in row] for row in X]

@@ -12,7 +12,7 @@ Y = np.tanh(3 * X) + np.random.default_rng(1).uniform(-0.3, 0.3, X.shape)
 def test_golden_values():
     """The model predicts 0. Of 500 held-out targets 50 are 1, and the others 0."""
     model = dbl.KNRRegressor(parliament="random", holdout=500, random_state=0)
-    rows, targets = np.zeros((600, 1)), np.zeros(600)
+    rows, targets = np.arange(600)[:, None], np.zeros(600)
     targets[model.fit(rows, targets).holdout_indices_[:50]] = 1
     model.fit(rows, targets)
     assert model.certify(tolerance=0.5).bound == pytest.approx(0.1248658074, abs=1e-9)

@@ -8,25 +8,29 @@
 #include <exception>
 #include <functional>
 #include <thread>
+#include <utility>
 
 #include "dbl/points.hpp"
 
 #ifdef _OPENMP
 #include <omp.h>
+
+#include "dbl/thread_pool.hpp"
 #endif
 
 namespace dbl {
 
-/// How one call runs. Results never depend on it.
+/// The thread count and the cancellation hook of one call. Results never depend on them.
 struct Execution {
   /// Zero means OpenMP's limit at the time of the call.
   std::size_t threads = 0;
-  /// Called on the caller's thread about every 50 ms. Throw from it to cancel the call.
+  /// It is called on the caller's thread about every 50 ms. Throw from it to cancel the call.
   std::function<void()> poll;
 
   std::size_t thread_count() const {
 #ifdef _OPENMP
-    return threads > 0 ? threads : static_cast<std::size_t>(omp_get_max_threads());
+    const auto wanted = threads > 0 ? threads : static_cast<std::size_t>(omp_get_max_threads());
+    return std::min(wanted, static_cast<std::size_t>(omp_get_thread_limit()));
 #else
     return 1;
 #endif
@@ -37,10 +41,10 @@ struct Execution {
 
 namespace detail {
 
-/// Unwinds a thread once another has failed.
+/// The exception that unwinds a thread once another has failed.
 struct Stopped : std::exception {};
 
-/// What the threads of one parallel loop share.
+/// The state that the threads of one parallel loop share: the poll, and the first exception.
 class Team {
  public:
   explicit Team(const Execution& execution) : poll_(execution.poll) {}
@@ -48,7 +52,7 @@ class Team {
   void checkpoint() {
     if (stopped_.load(std::memory_order_relaxed)) throw Stopped();
     if (!poll_ || !on_caller_thread()) return;
-    // Kept across loops, so that many short loops in a row are polled too.
+    // The time is kept across loops, so that many short loops in a row are polled too.
     static thread_local std::chrono::steady_clock::time_point next_poll;
     const auto now = std::chrono::steady_clock::now();
     if (now < next_poll) return;
@@ -56,19 +60,22 @@ class Team {
     poll_();
   }
 
-  /// Runs one thread's share and keeps the first exception of the team.
+  /// Calls work() on this thread and on at most `threads` - 1 others, and throws the first
+  /// exception of any. One call must be able to do all the work, as no other may come.
   template <class Work>
-  void join(const Work& work) noexcept {
-    Team* const outer = current();
-    current() = this;
-    ++working_;
-    keep_exception(work);
-    --working_;
-    if (poll_ && on_caller_thread()) keep_exception([this] { poll_until_idle(); });
-    current() = outer;
-  }
-
-  void rethrow() const {
+  void run([[maybe_unused]] std::size_t threads, const Work& work) {
+    const auto take_part = [&] {
+      Team* const outer = std::exchange(current(), this);
+      keep_exception(work);
+      current() = outer;
+    };
+#ifdef _OPENMP
+    // Only the caller may poll, and the last block of a helper can be long.
+    const auto while_waiting = [this] { keep_exception([this] { checkpoint(); }); };
+    threads > 1 ? ThreadPool::run(threads, take_part, while_waiting) : take_part();
+#else
+    take_part();
+#endif
     if (error_) std::rethrow_exception(error_);
   }
 
@@ -89,17 +96,8 @@ class Team {
     }
   }
 
-  // Only the caller may poll, and the last task of another thread can be long.
-  void poll_until_idle() {
-    while (working_ > 0) {
-      checkpoint();
-      std::this_thread::yield();
-    }
-  }
-
   const std::function<void()>& poll_;
   std::thread::id caller_ = std::this_thread::get_id();
-  std::atomic<int> working_{0};
   std::atomic<bool> stopped_{false};
   std::exception_ptr error_;
 };
@@ -112,10 +110,10 @@ inline void checkpoint() {
   if (detail::Team* team = detail::Team::current()) team->checkpoint();
 }
 
-/// Calls checkpoint() once enough small steps have added up.
+/// A counter of small steps, which calls checkpoint() once enough have added up.
 class Pacer {
  public:
-  /// Returns whether it called it.
+  /// Counts the steps, and returns whether that led to a checkpoint.
   bool advance(std::size_t steps) {
     steps_ += steps;
     if (steps_ < 65536) return false;
@@ -129,7 +127,7 @@ class Pacer {
 };
 
 /// Calls body(scratch, begin, end) for blocks of `grain` items that cover [0, count).
-/// Each thread makes its own scratch, once, with make_scratch().
+/// Each thread that gets a block makes its own scratch, once, with make_scratch().
 template <class MakeScratch, class Body>
 void parallel_blocks(const Execution& execution, std::size_t count, std::size_t grain,
                      const MakeScratch& make_scratch, const Body& body) {
@@ -137,22 +135,14 @@ void parallel_blocks(const Execution& execution, std::size_t count, std::size_t 
   detail::Team team(execution);
   std::atomic<std::size_t> next{0};
   const auto work = [&] {
-    auto scratch = make_scratch();
-    for (std::size_t begin = next.fetch_add(grain); begin < count; begin = next.fetch_add(grain)) {
+    std::size_t begin = next.fetch_add(grain);
+    if (begin >= count) return;
+    for (auto scratch = make_scratch(); begin < count; begin = next.fetch_add(grain)) {
       team.checkpoint();
       body(scratch, begin, std::min(count, begin + grain));
     }
   };
-  const std::size_t threads = std::min(execution.thread_count(), detail::divide_up(count, grain));
-  if (threads == 1) {
-    team.join(work);
-  } else {
-#ifdef _OPENMP
-#pragma omp parallel num_threads(threads)
-#endif
-    team.join(work);
-  }
-  team.rethrow();
+  team.run(std::min(execution.thread_count(), detail::divide_up(count, grain)), work);
 }
 
 /// Calls body(i) for each i in [0, count), handing out `grain` items at a time.

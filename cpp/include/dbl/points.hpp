@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <stdexcept>
 #include <type_traits>
 #include <vector>
 
@@ -52,6 +53,9 @@ struct DenseRows {
 
   std::size_t size() const { return rows; }
   Span<const T> operator[](std::size_t i) const { return {values + i * columns, columns}; }
+  DenseRows slice(std::size_t first, std::size_t n) const {
+    return {values + first * columns, n, columns};
+  }
 };
 
 /// One row of a sparse matrix. Its columns are strictly ascending.
@@ -75,6 +79,9 @@ struct SparseRows {
     return {columns + offsets[i], values + offsets[i],
             static_cast<std::size_t>(offsets[i + 1] - offsets[i])};
   }
+  SparseRows slice(std::size_t first, std::size_t n) const {
+    return {offsets + first, columns, values, n};
+  }
 };
 
 /// A string, as code points or as bytes widened to 32 bits.
@@ -90,9 +97,14 @@ struct Strings {
   Text operator[](std::size_t i) const {
     return {symbols + offsets[i], static_cast<std::size_t>(offsets[i + 1] - offsets[i])};
   }
+  Strings slice(std::size_t first, std::size_t n) const { return {offsets + first, symbols, n}; }
 };
 
 namespace detail {
+
+inline void require(bool condition, const char* fault) {
+  if (!condition) throw std::invalid_argument(fault);
+}
 
 constexpr std::size_t divide_up(std::size_t value, std::size_t step) {
   return (value + step - 1) / step;

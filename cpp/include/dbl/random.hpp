@@ -5,7 +5,7 @@
 
 namespace dbl::detail {
 
-/// Number `index` of the SplitMix64 sequence (Steele, Lea and Flood 2014) that starts at `seed`.
+/// Returns item `index` of the SplitMix64 sequence (Steele, Lea and Flood 2014) from `seed`.
 constexpr std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index) {
   std::uint64_t bits = seed + (index + 1) * 0x9E3779B97F4A7C15ULL;
   bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL;

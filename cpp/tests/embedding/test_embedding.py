@@ -1,16 +1,19 @@
 """The core as an application uses it. `make test-cpp` builds try_files, and then runs these."""
 
+import io
 import json
 import os
 import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import damage
+import networkx as nx
 import numpy as np
 import pytest
-from saved_models import cases
+from saved_models import cases, file_of
 from scipy import sparse
 
 import dbl
@@ -54,7 +57,7 @@ def examples(request, tmp_path_factory):
 def as_json(X):
     rows = X.toarray() if sparse.issparse(X) else X
     items = rows if isinstance(rows, list) else np.asarray(rows).tolist()
-    return json.dumps([own.decode() if isinstance(own, bytes) else own for own in items])
+    return json.dumps([item.decode() if isinstance(item, bytes) else item for item in items])
 
 
 def test_cpp_alone_fits_and_certifies(examples):
@@ -64,10 +67,20 @@ def test_cpp_alone_fits_and_certifies(examples):
     assert run(examples / "custom_metric").split() == ["2", "0", "1"]
 
 
+def test_a_served_regressor_keeps_within_its_radius(examples, tmp_path):
+    X, path = np.random.default_rng(0).standard_normal((400, 2)), tmp_path / "model.npz"
+    model = dbl.Certified(dbl.KNRRegressor(), random_state=0, radius=1)
+    model.fit(X, X / np.linalg.norm(X, axis=1, keepdims=True)).save(path)
+    assert np.linalg.norm(model.estimator_.predict(X), axis=1).max() > 1.002
+    served = json.loads(run(examples / "serve", path, text=as_json(X)))["values"]
+    np.testing.assert_allclose(np.reshape(served, X.shape), model.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("version", [1, "current"])
 @pytest.mark.parametrize("name", CASES)
-def test_a_saved_model_gives_pythons_predictions(name, examples):
-    X, model = CASES[name][1], dbl.load(SAVED / f"{name}.npz")
-    served = json.loads(run(examples / "serve", SAVED / f"{name}.npz", text=as_json(X)))
+def test_a_saved_model_gives_pythons_predictions(name, version, examples, tmp_path):
+    X, path = CASES[name][1], file_of(name, version, tmp_path)
+    model, served = dbl.load(path), json.loads(run(examples / "serve", path, text=as_json(X)))
     if "classes" in served:
         assert served["classes"] == list(map(str, model.predict(X)))
     expected = model.predict_proba(X) if "classes" in served else model.predict(X)
@@ -122,23 +135,25 @@ def try_files(tmp_path):
     return try_files
 
 
+@pytest.mark.parametrize("version", [1, "current"])
 @pytest.mark.parametrize("name", CASES)
-def test_a_warm_server_allocates_nothing_and_damage_is_safe(name, try_files):
-    path, X, random = SAVED / f"{name}.npz", CASES[name][1], np.random.default_rng(0)
+def test_a_warm_server_allocates_nothing_and_damage_is_safe(name, version, try_files, tmp_path):
+    path, X, random = file_of(name, version, tmp_path), CASES[name][1], np.random.default_rng(0)
     whole = path.read_bytes()
     assert try_files(X, [whole]) == ["served with 0 allocations"]
     cut = [whole[:size] for size in random.integers(len(whole), size=10)]
     assert all(
-        own.startswith("refused") for own in try_files(X[:1], [*cut, damage.with_huge_claim(path)])
+        line.startswith("refused")
+        for line in try_files(X[:1], [*cut, damage.with_huge_claim(path)])
     )
     changed = [
-        own
+        content
         for _ in range(MUTATIONS)
-        for own in (damage.flipped(whole, random), damage.mutated(path, random))
+        for content in (damage.flipped(whole, random), damage.mutated(path, random))
     ]
     verdicts = try_files(X[::30], changed)
     assert len(verdicts) == len(changed)
-    assert sum(own.startswith("refused") for own in verdicts) > MUTATIONS / 4
+    assert sum(line.startswith("refused") for line in verdicts) > MUTATIONS / 4
 
 
 def test_the_cause_of_a_refusal_is_named(try_files):
@@ -148,7 +163,7 @@ def test_the_cause_of_a_refusal_is_named(try_files):
         arrays["model.geometry.points.values"].tobytes(),
     )
     for queries, content, cause in [
-        (X, damage.packed({**header, "version": 2}, arrays), "newer"),
+        (X, damage.packed({**header, "version": 3}, arrays), "newer"),
         (X, whole.replace(values, bytes([values[0] ^ 1]) + values[1:]), "checksum"),
         (X, (SAVED / "winnow.npz").read_bytes(), "only k-NR"),
         (X[:, :3], whole, "number of columns"),
@@ -156,3 +171,19 @@ def test_the_cause_of_a_refusal_is_named(try_files):
         ([120], (SAVED / "graph.npz").read_bytes(), "node of its graph"),
     ]:
         assert cause in try_files(queries, [content])[0]
+
+
+def test_a_graph_with_named_nodes_is_refused(try_files):
+    file, metric = io.BytesIO(), dbl.metrics.ShortestPath(nx.path_graph("abc"))
+    dbl.KNNClassifier(1, metric).fit(["a", "c"], [0, 1]).save(file)
+    assert "only Python reads" in try_files([0], [file.getvalue()])[0]
+
+
+def test_another_writers_npy_headers_are_read(try_files):
+    file = io.BytesIO()
+    with np.load(SAVED / "talk.npz") as arrays, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            text = f'{{"shape":{array.shape},"fortran_order":False,"descr":"{array.dtype.str}"}}\n'
+            header = np.lib.format.magic(1, 0) + len(text).to_bytes(2, "little") + text.encode()
+            archive.writestr(f"{name}.npy", header + array.tobytes())
+    assert try_files(CASES["talk"][1], [file.getvalue()]) == ["served with 0 allocations"]

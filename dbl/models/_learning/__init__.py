@@ -1,6 +1,6 @@
 """Learning the parliament, the labels and, for vectors, the metric, from the training rows."""
 
-from dbl.metrics import Metric, Minkowski
+from dbl.metrics import Metric
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.real_points import learn_points
 from dbl.models._learning.run import Learned
@@ -16,6 +16,6 @@ def learn(
     if metric is None:
         return learn_metric(examples, order, size, least_size, k)
     # Free positions among sparse rows would be dense.
-    if metric == Minkowski(2) and not is_sparse(examples, order):
+    if metric._is_euclidean and not is_sparse(examples, order):
         return learn_positions(examples, order, size, least_size, k)
     return learn_points(examples, order, metric, size, k)

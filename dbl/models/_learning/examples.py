@@ -11,18 +11,20 @@ from dbl.models._learning.tasks import Task
 
 @dataclass(frozen=True)
 class Examples:
-    """Example i is ``points[rows[i]]``. No other row of ``points`` may be read."""
+    """The rows that the learner trains on, with their task and the resources of the fit.
+
+    Example i is ``points[rows[i]]``, and no other row may be read. The weights are positive and at
+    most 1. ``advance`` reports that a further share of the fit is done.
+    """
 
     points: Points
     rows: Integers
     weights: Floats
-    """Positive, and at most 1."""
     groups: Integers | None
     task: Task
     random: np.random.Generator
     threads: int
     advance: Callable[[float], object]
-    """Reports that a further share of the fit is done."""
 
     def __len__(self) -> int:
         return len(self.rows)

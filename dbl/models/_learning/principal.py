@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import sparse
 
+from dbl._model.encoder import Features, Scaling, padded
 from dbl._types import Floats, Integers, Singles
-from dbl.models._learning.arrays import padded
 from dbl.models._learning.examples import Examples
-from dbl.models._learning.features import Features, Scaling
 from dbl.models._learning.scaling import sample_size
 
 
@@ -35,7 +34,7 @@ def first_factor(examples: Examples, features: Features, order: Integers, rank: 
 
 
 def _orthonormal(matrix: Floats) -> Floats:
-    """By the modified Gram-Schmidt process."""
+    """Make the columns orthonormal, by the modified Gram-Schmidt process."""
     vectors = np.array(matrix.T, np.float64, order="C")
     for i, vector in enumerate(vectors):
         vector /= np.sqrt(np.sum(vector**2)) or 1

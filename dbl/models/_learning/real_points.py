@@ -11,14 +11,14 @@ from functools import partial
 import numpy as np
 
 from dbl._batches import chunks
+from dbl._model.membership import Membership
 from dbl._types import Floats, Integers
 from dbl.metrics import Metric
 from dbl.models._kmeans import draw_by_weight, draw_seats
 from dbl.models._learning.examples import Examples
-from dbl.models._learning.run import ROUND, Learned, Plan, Run
+from dbl.models._learning.run import ROUND, Hyperparameters, Learned, Run
 from dbl.models._learning.shortlists import Shortlists
-from dbl.models._learning.trials import LONG_EPOCHS, Fold, Trials, make_folds
-from dbl.models._membership import Membership
+from dbl.models._learning.trials import LONG_EPOCHS, Fold, Options, Trials, make_folds
 from dbl.models._parliament import Parliament
 
 FEW_NEIGHBOURS, MANY_NEIGHBOURS = 16, 64
@@ -30,36 +30,37 @@ TRIAL_SHARE = 0.06
 def learn_points(
     examples: Examples, order: Integers, metric: Metric, size: int, k: int | None
 ) -> Learned:
-    plans = [Plan(size, min(k or count, size)) for count in (FEW_NEIGHBOURS, MANY_NEIGHBOURS)]
+    counts = (k or FEW_NEIGHBOURS, k or MANY_NEIGHBOURS)
+    options = [Hyperparameters(size, min(count, size)) for count in counts]
     judges = order[: max(12 * size, 32_768)]
     # Three times as deep as needed, so that few lists run out when candidates are dropped.
-    lists = Shortlists(examples, metric, judges, min(3 * plans[-1].k, 2 * size))
+    lists = Shortlists(examples, metric, judges, min(3 * options[-1].k, 2 * size))
     lists.add(draw_seats(examples.weights, examples.task.strata, size, examples.random))
-    plan, confidence = _choose_plan(lists, plans)
-    _choose_points(lists, replace(plan, epochs=min(plan.epochs, TRIAL_EPOCHS)))
-    return PointRun(lists.completed(plan.k), order, plan).train(0.4).learned(confidence)
+    option, confidence = _choose_option(lists, options)
+    _choose_points(lists, replace(option, epochs=min(option.epochs, TRIAL_EPOCHS)))
+    return PointRun(lists.completed(option.k), order, option).train(0.4).learned(confidence)
 
 
-def _choose_plan(lists: Shortlists, plans: list[Plan]) -> tuple[Plan, float]:
-    """Judge by the first candidates, which no example's label but their own has shaped."""
+def _choose_option(lists: Shortlists, options: Options) -> tuple[Hyperparameters, float]:
+    """Return the best option and its confidence, by trials with the first, random candidates."""
     folds = [
         Fold(fit, others)
         for fit, check in make_folds(lists.examples.groups, lists.judges, lists.examples.random)
         if len(others := np.setdiff1d(check, lists.candidates))
     ]
     if not folds:
-        return replace(plans[0], epochs=LONG_EPOCHS), 1
+        return replace(options[0], epochs=LONG_EPOCHS), 1
     trials = Trials(lists.examples, folds, partial(PointRun, lists), TRIAL_SHARE)
-    plan = trials.best_length(trials.best(*plans))
-    return plan, trials.outcome(plan).confidence
+    option = trials.best_length(trials.best(*options))
+    return option, trials.outcome(option).confidence
 
 
-def _choose_points(lists: Shortlists, plan: Plan) -> None:
-    examples, size, judges = lists.examples, plan.size, lists.judges
+def _choose_points(lists: Shortlists, option: Hyperparameters) -> None:
+    examples, size, judges = lists.examples, option.size, lists.judges
     strata = examples.task.strata
 
     def trial() -> PointRun:
-        return PointRun(lists, judges, plan).train(TRIAL_SHARE)
+        return PointRun(lists, judges, option).train(TRIAL_SHARE)
 
     for _ in range(ADDITIONS):
         others = np.setdiff1d(judges, lists.candidates)
@@ -77,10 +78,13 @@ def _choose_points(lists: Shortlists, plan: Plan) -> None:
 
 
 class PointRun(Run):
-    def __init__(self, lists: Shortlists, chosen: Integers, plan: Plan) -> None:
-        self._lists = lists
-        examples = lists.examples
-        super().__init__(examples, chosen, examples.task.strata[lists.candidates], plan)
+    """A run whose representatives are fixed examples, so that only labels and sharpness move."""
+
+    def __init__(
+        self, lists: Shortlists, chosen: Integers, hyperparameters: Hyperparameters
+    ) -> None:
+        self._lists, examples = lists, lists.examples
+        super().__init__(examples, chosen, examples.task.strata[lists.candidates], hyperparameters)
 
     def neighbours(self, chosen: Integers) -> Membership:
         return self._lists.neighbours(chosen, self.k)
@@ -91,10 +95,10 @@ class PointRun(Run):
     def merits(self) -> Floats:
         """Return how much the loss would rise without each candidate."""
         merits = np.zeros(len(self._lists.candidates))
-        for some in chunks(len(self._lists), ROUND):
+        for some in chunks(len(self._lists.judges), ROUND):
             chosen = self._lists.judges[some]
             near = self.neighbours(chosen)
-            rises = self._evaluate(chosen, near, leave_out=True)[2]
+            rises = self._trainer.evaluate(chosen, near, 1, True, self.examples.threads)[2]
             weighted = rises * self.examples.weights[chosen, None]
             merits += np.bincount(near.representatives.ravel(), weighted.ravel(), len(merits))
         return merits

@@ -1,4 +1,4 @@
-"""One run of gradient descent: its plan, its epochs and its falling rate."""
+"""One run of gradient descent: its hyperparameters, its epochs and its falling rate."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,21 +13,20 @@ from scipy import sparse
 from dbl import _core
 from dbl._batches import chunks
 from dbl._inputs.matrices import csr_arrays
+from dbl._model.encoder import Embedding, padded
+from dbl._model.labels import ClassLabels, TargetLabels
+from dbl._model.membership import DEFAULT_SHARPNESS, Membership
 from dbl._types import Floats, Integers
-from dbl.models._election import ClassLabels, TargetLabels
-from dbl.models._learning.arrays import padded
 from dbl.models._learning.examples import Examples
-from dbl.models._learning.features import Embedding
-from dbl.models._membership import DEFAULT_SHARPNESS, Membership
 from dbl.models._parliament import Parliament
 
 ROUND = 8192
-"""The most examples that are searched for at once."""
+"""Neighbours are searched for at most this many examples at once."""
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The settings that no one value suits. Those after ``dropout`` concern vectors alone."""
+class Hyperparameters:
+    """The settings of a run that trials choose. Those after ``dropout`` concern vectors alone."""
 
     size: int
     k: int
@@ -36,35 +35,37 @@ class Plan:
     position_rate: float = 0.25
     map_rate: float = 0.06
     map_decay: float = 0.01
-    """This and the shrinkage are per unit of the map's rate."""
+    """The decay and the shrinkage are multiplied by the map's rate."""
     map_shrinkage: float = 0
     has_map: bool = True
 
 
 @dataclass(frozen=True)
 class Learned:
+    """The result of learning. If it has an ``embedding``, the parliament lies in that space."""
+
     parliament: Parliament
     labels: ClassLabels | TargetLabels
     n_neighbors: int
     sharpness: float
     embedding: Embedding | None = None
-    """The learned metric, if any. The parliament then lies in its space."""
 
 
 class Run(ABC):
+    """One run of gradient descent on the ``chosen`` examples, which are in random order."""
+
     def __init__(
         self,
         examples: Examples,
         chosen: Integers,
-        own_strata: Integers,
-        plan: Plan,
+        seat_strata: Integers,
+        hyperparameters: Hyperparameters,
         space: Any = None,
     ) -> None:
-        """Prepare to train on the chosen examples, which are in random order."""
-        self.examples, self.plan, self._chosen = examples, plan, chosen
-        self.k = min(plan.k, len(own_strata))
-        task, voters = examples.task, chosen[: max(32 * len(own_strata), ROUND)]
-        self._scores = task.first_scores(voters, self.neighbours(voters), own_strata)
+        self.examples, self.hyperparameters, self._chosen = examples, hyperparameters, chosen
+        self.k = min(hyperparameters.k, len(seat_strata))
+        task, voters = examples.task, chosen[: max(32 * len(seat_strata), ROUND)]
+        self._scores = task.first_scores(voters, self.neighbours(voters), seat_strata)
         self._log_sharpness = padded(np.log([[DEFAULT_SHARPNESS]]))
         self._batch_size = min(max(len(chosen) // 32, 16), 256)
         truth = csr_arrays(task.truth) if sparse.issparse(task.truth) else task.truth
@@ -88,8 +89,8 @@ class Run(ABC):
     def parliament(self) -> Parliament: ...
 
     def train(self, share: float) -> Self:
-        """Run the plan's epochs while the rate falls to 0. This is ``share`` of the whole fit."""
-        epochs = self.plan.epochs
+        """Run all the epochs while the rate falls to 0. This is ``share`` of the whole fit."""
+        epochs = self.hyperparameters.epochs
         for left in range(epochs, 0, -1):
             self._train_epoch(left / epochs, (left - 1) / epochs)
             self.examples.advance(share / epochs)
@@ -101,11 +102,12 @@ class Run(ABC):
 
     def judge(self, chosen: Integers, confidences: Sequence[float]) -> Floats:
         """Return the losses and the errors, as confidences x 2 x examples."""
-        verdicts = np.empty((len(confidences), 2, len(chosen)))
+        verdicts, threads = np.empty((len(confidences), 2, len(chosen))), self.examples.threads
         for some in chunks(len(chosen), ROUND):
             near = self.neighbours(chosen[some])
             for verdict, confidence in zip(verdicts, confidences, strict=True):
-                verdict[:, some] = self._evaluate(chosen[some], near, confidence)[:2]
+                found = self._trainer.evaluate(chosen[some], near, confidence, False, threads)
+                verdict[:, some] = found[:2]
         return verdicts
 
     def needs(self, chosen: Integers, floor: float) -> Floats:
@@ -114,11 +116,6 @@ class Run(ABC):
         misses = np.sqrt(self.judge(chosen, [1])[0, 1]) + 1e-9
         needs: Floats = weights * (floor + misses / np.average(misses, weights=weights))
         return needs
-
-    def _evaluate(
-        self, chosen: Integers, near: Membership, confidence: float = 1, leave_out: bool = False
-    ) -> tuple[Any, Any, Any]:
-        return self._trainer.evaluate(chosen, near, confidence, leave_out, self.examples.threads)
 
     def _train_epoch(self, start: float, end: float) -> None:
         # Few examples are repeated, or a run would take too few steps.
@@ -131,14 +128,14 @@ class Run(ABC):
 
     def _train_round(self, chosen: Integers, start: float, end: float) -> None:
         near = self.neighbours(chosen)
-        self._trainer.train(chosen, near, self._pace(), start, end, self.examples.threads)
+        self._trainer.train(chosen, near, self._step_rates(), start, end, self.examples.threads)
 
-    def _pace(self) -> _core.Pace:
-        pace = _core.Pace()
-        pace.label_rate = self._scores.rate
-        pace.sharpness_rate = 0.05
-        pace.dropout = self.plan.dropout
+    def _step_rates(self) -> _core.StepRates:
+        rates = _core.StepRates()
+        rates.label_rate = self._scores.rate
+        rates.sharpness_rate = 0.05
+        rates.dropout = self.hyperparameters.dropout
         # As Laplace's rule does, this keeps separable classes from becoming certain.
-        pace.smoothing = min(0.1, 5 / len(self.examples))
-        pace.seed = int(self.examples.random.integers(2**63))
-        return pace
+        rates.smoothing = min(0.1, 5 / len(self.examples))
+        rates.seed = int(self.examples.random.integers(2**63))
+        return rates

@@ -6,11 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from dbl._batches import chunks
+from dbl._inputs.matrices import as_dense
+from dbl._inputs.rounding import are_constant
+from dbl._model.encoder import Scaling
 from dbl._search import Search
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Minkowski
 from dbl.models._learning.examples import Examples
-from dbl.models._learning.features import Scaling
 from dbl.models._learning.trials import best_of
 
 SPARSE_DENSITY = 0.05
@@ -20,7 +22,7 @@ MOST_SPARSE_COLUMNS = 2**16
 
 
 def sample_size(n_columns: int, is_sparse: bool) -> int:
-    """The rows from which statistics are taken."""
+    """Return the number of rows from which statistics are taken."""
     return 4000 if is_sparse else min(max(2**22 // n_columns, 256), 4000)
 
 
@@ -41,9 +43,8 @@ def choose_scaling(examples: Examples, order: Integers) -> Scaling:
         return candidates[0]
     everyone, rows = np.arange(len(sample)), examples.rows[sample]
     scaled = (scaling.features(examples.points, rows) for scaling in candidates)
-    errors = [
-        neighbour_errors(examples, own.matrix(everyone, examples.threads), sample) for own in scaled
-    ]
+    matrices = (features.matrix(everyone, examples.threads) for features in scaled)
+    errors = [neighbour_errors(examples, matrix, sample) for matrix in matrices]
     return candidates[best_of(errors, examples.weights[sample[: len(errors[0])]])]
 
 
@@ -51,15 +52,15 @@ def even_scaling(examples: Examples, order: Integers) -> Scaling:
     """Scale all columns alike, which keeps the Euclidean metric."""
     some = _dense_sample(examples, order[: sample_size(examples.points.shape[1], False)])
     centres = _medians(some)
-    reaches = np.abs(some / 2 - centres / 2).max(axis=1)
+    reaches = np.abs(some / 2 - centres / 2).max(axis=1, where=~are_constant(some), initial=0)
     reach = np.quantile(reaches[reaches > 0], 0.5, method="lower") if reaches.any() else 1
     return Scaling(centres, _inverse(np.full(len(centres), reach)))
 
 
 def _dense_scalings(examples: Examples, sample: Integers) -> list[Scaling]:
-    """By standard deviation, by range, by the values' spacing, and in the user's own units."""
-    reaches = _dense_reaches(examples)
+    """Return scalings by deviation, by range, by the values' spacing, and in the user's units."""
     some = _dense_sample(examples, sample)
+    reaches = _reaches(some, *_dense_extremes(examples))
     centres = _medians(some)
     deviations = _deviations(examples, some, centres, reaches)
     # Neither outliers nor the space between a few clusters widen the median of these gaps.
@@ -68,10 +69,10 @@ def _dense_scalings(examples: Examples, sample: Integers) -> list[Scaling]:
     spreads = [
         reaches * deviations,
         reaches,
-        np.where(spacings > 0, spacings, reaches * deviations),
+        np.where((spacings > 0) & (reaches > 0), spacings, reaches * deviations),
     ]
-    scales = [*map(_inverse, spreads), *_own_units(reaches)]
-    return [Scaling(centres, own) for own in scales]
+    candidates = [*map(_inverse, spreads), *_user_units(reaches)]
+    return [Scaling(centres, scales) for scales in candidates]
 
 
 def _deviations(examples: Examples, some: Floats, centres: Floats, reaches: Floats) -> Floats:
@@ -81,23 +82,24 @@ def _deviations(examples: Examples, some: Floats, centres: Floats, reaches: Floa
     return deviations.clip(min=(2 * len(examples)) ** -0.5)
 
 
-def _dense_reaches(examples: Examples) -> Floats:
-    """Return half of each column's range, which cannot overflow."""
+def _reaches(some: Floats, lowest: Floats, highest: Floats) -> Floats:
+    """Return half of each column's range, which cannot overflow, or 0 if that is only rounding."""
+    return np.where(are_constant(np.vstack([some, lowest, highest])), 0, highest / 2 - lowest / 2)
+
+
+def _dense_extremes(examples: Examples) -> tuple[Floats, Floats]:
+    """Return each column's lowest and highest value."""
     width = examples.points.shape[1]
     lowest, highest = np.full(width, np.inf), np.full(width, -np.inf)
     for part in chunks(len(examples), 1 + 2**18 // width):
-        some = examples.points[examples.rows[part]]
-        some = some.toarray() if sparse.issparse(some) else some
-        lowest, highest = (
-            np.minimum(lowest, some.min(axis=0)),
-            np.maximum(highest, some.max(axis=0)),
-        )
-    return highest / 2 - lowest / 2
+        some = as_dense(examples.points[examples.rows[part]])
+        lowest = np.minimum(lowest, some.min(axis=0))
+        highest = np.maximum(highest, some.max(axis=0))
+    return lowest, highest
 
 
 def _dense_sample(examples: Examples, sample: Integers) -> Floats:
-    some = examples.points[examples.rows[sample]]
-    return np.array(some.toarray() if sparse.issparse(some) else some, np.float64, order="F")
+    return np.array(as_dense(examples.points[examples.rows[sample]]), np.float64, order="F")
 
 
 def _medians(rows: Floats) -> Floats:
@@ -106,7 +108,7 @@ def _medians(rows: Floats) -> Floats:
 
 
 def _sparse_scalings(examples: Examples, sample: Integers) -> list[Scaling]:
-    """In the user's own units, as suits TF-IDF, and by range or, if filled, by deviation."""
+    """Return a scaling in the user's units, as suits TF-IDF, and one by each column's spread."""
     points = examples.points
     step = 1 + 2**20 * points.shape[0] // points.size  # SciPy's size counts the stored entries
     seen = _Extents(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0))
@@ -123,10 +125,12 @@ def _sparse_scalings(examples: Examples, sample: Integers) -> list[Scaling]:
     lowest = np.where(has_zeros, seen.lowest.clip(max=0), seen.lowest)
     highest = np.where(has_zeros, seen.highest.clip(min=0), seen.highest)
     reaches = highest[kept] / 2 - lowest[kept] / 2
+    centred = kept[: len(centres)]
+    reaches[: len(centres)] = _reaches(filled, lowest[centred], highest[centred])
     spreads = reaches.copy()
     spreads[: len(centres)] *= _deviations(examples, filled, centres, reaches[: len(centres)])
-    scales = [*_own_units(reaches), _inverse(spreads)]
-    return [Scaling(centres, own, seen.columns[kept]) for own in scales]
+    candidates = [*_user_units(reaches), _inverse(spreads)]
+    return [Scaling(centres, scales, seen.columns[kept]) for scales in candidates]
 
 
 class _Extents(NamedTuple):
@@ -150,7 +154,7 @@ class _Extents(NamedTuple):
 
 
 def _some_columns(rows: Points, columns: Integers) -> Floats:
-    """SciPy's own indexing takes memory for every column that there could be."""
+    """Return these columns, dense. SciPy's indexing takes memory for every possible column."""
     row_of, column_of, values = sparse.find(rows)
     wanted = np.isin(column_of, columns)
     dense = np.zeros((rows.shape[0], len(columns)))
@@ -158,15 +162,15 @@ def _some_columns(rows: Points, columns: Integers) -> Floats:
     return dense
 
 
-def _own_units(reaches: Floats) -> list[Floats]:
-    """No candidate if some columns would drown the others."""
+def _user_units(reaches: Floats) -> list[Floats]:
+    """Return one scale for all columns, or no candidate if some would then drown the others."""
     if not reaches.any() or reaches.max() / 100 > np.median(reaches[reaches > 0] / 2) * 2:
         return []
     return [_inverse(np.where(reaches > 0, reaches.max(), 0))]
 
 
 def _inverse(spreads: Floats) -> Floats:
-    """A constant column gets the scale 0."""
+    """Return the scale for each spread. A constant column gets the scale 0."""
     return np.where(spreads > 0, 1 / np.maximum(spreads, 1e-305), 0)
 
 
@@ -175,11 +179,11 @@ def neighbour_errors(examples: Examples, points: Points, sample: Integers) -> Fl
     everyone = np.arange(len(sample))
     search = Search(Minkowski(2), points, everyone, "brute", examples.threads)
     _, nearest = search.nearest(points[:2000], 6, examples.threads)
-    own = everyone[: len(nearest), None]
-    shares = (nearest != own) / np.arange(1, 7)
+    asked = everyone[: len(nearest), None]
+    shares = (nearest != asked) / np.arange(1, 7)
     shares /= shares.sum(axis=1, keepdims=True)
-    places = (np.repeat(own, 7), sample[np.hstack([nearest, own])].ravel())
-    signed = np.hstack([shares, -np.ones(own.shape)]).ravel()
-    misses = sparse.csr_array((signed, places), (len(own), len(examples))) @ examples.task.truth
+    places = (np.repeat(asked, 7), sample[np.hstack([nearest, asked])].ravel())
+    signed = np.hstack([shares, -np.ones(asked.shape)]).ravel()
+    misses = sparse.csr_array((signed, places), (len(asked), len(examples))) @ examples.task.truth
     errors: Floats = (misses * misses).sum(axis=1)
     return errors

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from dbl._batches import chunks
+from dbl._model.membership import Membership
 from dbl._types import Floats, Integers
 from dbl.metrics import Metric
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.run import ROUND
-from dbl.models._membership import Membership
 from dbl.models._parliament import Parliament
 
 
 class Shortlists:
-    """The nearest candidates of some examples, the judges. Short lists end at distance inf."""
+    """A list of the nearest candidates for each example in ``judges``, padded with distance inf."""
 
     def __init__(self, examples: Examples, metric: Metric, judges: Integers, depth: int) -> None:
         self.examples, self.judges, self._metric = examples, judges, metric
@@ -23,9 +23,6 @@ class Shortlists:
         self._places[judges] = np.arange(len(judges))
         self._distances = np.full((len(judges), depth), np.inf)
         self._nearest = np.zeros((len(judges), depth), np.int32)
-
-    def __len__(self) -> int:
-        return len(self.judges)
 
     def parliament(self, candidates: Integers) -> Parliament:
         return Parliament(self._metric, self.examples.points, self.examples.rows[candidates])
@@ -45,7 +42,7 @@ class Shortlists:
     def keep(self, kept: Integers) -> None:
         numbers = np.full(len(self.candidates), -1)
         numbers[kept] = np.arange(len(kept))
-        for some in chunks(len(self), ROUND):
+        for some in chunks(len(self.judges), ROUND):
             nearest = numbers[self._nearest[some]]
             self._put(some, np.where(nearest < 0, np.inf, self._distances[some]), nearest.clip(0))
         self.candidates = self.candidates[kept]

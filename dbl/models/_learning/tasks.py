@@ -9,38 +9,42 @@ from scipy import sparse
 from dbl import _core
 from dbl._inputs.labels import heaviest_first
 from dbl._inputs.matrices import csr_arrays
+from dbl._inputs.targets import lengths
+from dbl._model.encoder import padded
+from dbl._model.labels import ClassLabels, TargetLabels
+from dbl._model.membership import Membership
 from dbl._types import Floats, Integers, Singles
-from dbl.models._election import ClassLabels, TargetLabels, class_frequencies, target_centre
-from dbl.models._learning.arrays import padded
-from dbl.models._membership import Membership
+from dbl.models._election import class_frequencies, target_centre
 
 SCORED_CLASSES = 32
 """A representative scores at most this many classes, so that many classes cost no more."""
 
 
 class Scores(NamedTuple):
-    """The labels under training."""
+    """The labels under training, and the length ``rate`` of their steps."""
 
     values: Singles
     classes: NDArray[np.int32] | None
-    """The class of each value, or -1. None if every row has every output."""
+    """This names the class of each value, or -1. It is None if every row has every output."""
     rate: float
-    """The length of a step."""
 
 
 class Task(Protocol):
+    """What the learner must predict. ``truth`` has a row for each example, dense or CSR."""
+
     objective: _core.Objective
     truth: Any
-    """A row for each example, dense or CSR."""
     strata: Integers
 
-    def first_scores(self, voters: Integers, near: Membership, own_strata: Integers) -> Scores:
+    def first_scores(self, voters: Integers, near: Membership, seat_strata: Integers) -> Scores:
         """Label each representative by the examples that are near it."""
 
     def labels(self, scores: Scores, confidence: float) -> ClassLabels | TargetLabels: ...
 
 
 class ClassTask:
+    """The task of predicting classes, by a softmax of the neighbours' pooled class scores."""
+
     objective = _core.Objective.cross_entropy
     RATE = 1.5
 
@@ -52,16 +56,16 @@ class ClassTask:
         self.truth = labels[:, self._classes]
         self.strata = heaviest_first(self.truth.tocoo(), 1)[1]
 
-    def first_scores(self, voters: Integers, near: Membership, own_strata: Integers) -> Scores:
-        size, classes = len(own_strata), len(self._classes)
+    def first_scores(self, voters: Integers, near: Membership, seat_strata: Integers) -> Scores:
+        size, classes = len(seat_strata), len(self._classes)
         distances, nearest = near.distances[:, :16], near.representatives[:, :16]
         votes = (distances < np.inf) / np.arange(1, nearest.shape[1] + 1) ** 2
         votes *= self._weights[voters, None]
         votes /= np.bincount(nearest.ravel(), votes.ravel(), size)[nearest] + 1e-300
         ends = (nearest.ravel(), np.repeat(voters, nearest.shape[1]))
         ballots = sparse.csr_array((votes.ravel(), ends), (size, len(self._weights)))
-        own = sparse.csr_array((np.ones(size), own_strata, np.arange(size + 1)), (size, classes))
-        shares = (ballots @ self.truth + own).tocoo()
+        seats = sparse.csr_array((np.ones(size), (np.arange(size), seat_strata)), (size, classes))
+        shares = (ballots @ self.truth + seats).tocoo()
         shares.data = np.log1p(10 * classes * shares.data)
         if classes <= SCORED_CLASSES:
             return Scores(padded(shares.toarray()), None, self.RATE)
@@ -86,6 +90,8 @@ class ClassTask:
 
 
 class TargetTask:
+    """The task of predicting numeric targets, which are centred and scaled for training."""
+
     RATE = 0.1
 
     def __init__(self, targets: Floats, weights: Floats, loss: _core.TargetLoss) -> None:
@@ -97,27 +103,23 @@ class TargetTask:
         offsets = targets - self._centre
         if loss is _core.TargetLoss.squared:
             # A mean is the same in any units, so no output need drown the others.
-            units = (
-                np.hypot.reduce(offsets, axis=0, initial=0)
-                * (offsets.shape[1] / len(offsets)) ** 0.5
-            )
+            units = lengths(offsets.T) * (offsets.shape[1] / len(offsets)) ** 0.5
         else:
-            lengths = np.hypot.reduce(offsets, axis=1, initial=0)
-            units = np.median(lengths[lengths > 0]) if lengths.any() else 0
+            sizes = lengths(offsets)
+            units = np.median(sizes[sizes > 0]) if sizes.any() else 0
         self._units = np.maximum(units, 5e-324)
         with np.errstate(over="ignore"):
             self.truth = np.ascontiguousarray((offsets / self._units).clip(-1e9, 1e9), np.float32)
 
-    def first_scores(self, voters: Integers, near: Membership, own_strata: Integers) -> Scores:
+    def first_scores(self, voters: Integers, near: Membership, seat_strata: Integers) -> Scores:
         targets, weights = self.truth[voters].astype(np.float64), self._weights[voters]
-        elected = _core.elect_targets(near, len(own_strata), targets, weights, self._loss, 1)
+        elected = _core.elect_targets(near, len(seat_strata), targets, weights, self._loss, 1)
         values = np.nan_to_num(elected)
         # Skewed targets have medians that lie many units apart.
         spread = max(1, float(np.linalg.norm(values, axis=1).mean()))
         return Scores(padded(values), None, self.RATE * spread)
 
     def labels(self, scores: Scores, confidence: float) -> TargetLabels:
-        offsets = (
-            confidence * self._units * scores.values[:, : len(self._centre)].astype(np.float64)
-        )
+        values = scores.values[:, : len(self._centre)].astype(np.float64)
+        offsets = confidence * self._units * values
         return TargetLabels(np.vstack([self._centre + offsets, self._centre]), *self._range)

@@ -9,26 +9,29 @@ import numpy as np
 
 from dbl._types import Floats, Integers
 from dbl.models._learning.examples import Examples
-from dbl.models._learning.run import Plan, Run
+from dbl.models._learning.run import Hyperparameters, Run
 
 CONFIDENCES = (1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)
-"""Factors on the labels: on class scores, or on a target's offset from the centre."""
+"""One of these factors multiplies the class scores, or a label's offset from the centre."""
 LONG_EPOCHS, BRIEF_EPOCHS = 20, 2
 MARGIN = 0.03
-"""The share of the error that a later option must save."""
+"""To win, a later option must save this share of the error."""
 FOLDS = 4
 ENOUGH_CHECKS, MOST_CHECKS = 500, 4000
 
 RunType = TypeVar("RunType", bound=Run)
+Options = list[Hyperparameters]
 
 
 class Fold(NamedTuple):
+    """One split of the examples, into those to fit on and those to check the fit with."""
+
     fit: Integers
     check: Integers
 
 
 def make_folds(groups: Integers | None, order: Integers, random: np.random.Generator) -> list[Fold]:
-    """Divide examples that are in random order, and keep that. Too few give no fold."""
+    """Split shuffled examples into folds that keep their order. Too few examples give no fold."""
     units = np.arange(len(order))
     if groups is not None:
         names, numbers = np.unique(groups[order], return_inverse=True)
@@ -39,53 +42,52 @@ def make_folds(groups: Integers | None, order: Integers, random: np.random.Gener
     return [fold for fold in folds if len(fold.fit) >= 24 and len(fold.check) > 0]
 
 
-class Outcome(NamedTuple, Generic[RunType]):
+class TrialResult(NamedTuple, Generic[RunType]):
+    """The result of trying one option: its first fold's run, best confidence and errors."""
+
     run: RunType
-    """That of the first fold."""
     confidence: float
     errors: Floats
 
 
 class Trials(Generic[RunType]):
-    """Trains each plan once on every fold, of which there is at least one."""
+    """A cross-validation of options, each trained once a fold for ``share`` of the whole fit."""
 
     def __init__(
         self,
         examples: Examples,
         folds: list[Fold],
-        prepare: Callable[[Integers, Plan], RunType],
+        prepare: Callable[[Integers, Hyperparameters], RunType],
         share: float,
     ) -> None:
-        """Each plan counts as ``share`` of the whole fit."""
         self._folds, self._prepare, self._share = folds, prepare, share
         self._weights = np.concatenate([examples.weights[fold.check] for fold in folds])
-        self._outcomes: dict[Plan, Outcome[RunType]] = {}
+        self._outcomes: dict[Hyperparameters, TrialResult[RunType]] = {}
 
-    def best(self, *plans: Plan, margin: float = MARGIN) -> Plan:
-        errors = [self.outcome(plan).errors for plan in plans]
-        return plans[best_of(errors, self._weights, margin)]
+    def best(self, *options: Hyperparameters, margin: float = MARGIN) -> Hyperparameters:
+        errors = [self.outcome(option).errors for option in options]
+        return options[best_of(errors, self._weights, margin)]
 
-    def best_length(self, plan: Plan) -> Plan:
-        return self.best(
-            replace(plan, epochs=LONG_EPOCHS), plan, replace(plan, epochs=BRIEF_EPOCHS)
-        )
+    def best_length(self, option: Hyperparameters) -> Hyperparameters:
+        long, brief = replace(option, epochs=LONG_EPOCHS), replace(option, epochs=BRIEF_EPOCHS)
+        return self.best(long, option, brief)
 
-    def outcome(self, plan: Plan) -> Outcome[RunType]:
-        if plan not in self._outcomes:
+    def outcome(self, option: Hyperparameters) -> TrialResult[RunType]:
+        if option not in self._outcomes:
             share = self._share / len(self._folds)
-            runs = [self._prepare(fold.fit, plan).train(share) for fold in self._folds]
-            pairs = zip(runs, self._folds, strict=True)
-            verdicts = np.concatenate([run.judge(own.check, CONFIDENCES) for run, own in pairs], 2)
+            runs = [self._prepare(fold.fit, option).train(share) for fold in self._folds]
+            pairs = zip(runs, (fold.check for fold in self._folds), strict=True)
+            verdicts = np.concatenate([run.judge(check, CONFIDENCES) for run, check in pairs], 2)
             best = np.sum(verdicts[:, 0] * self._weights, axis=1).argmin()
-            self._outcomes[plan] = Outcome(runs[0], CONFIDENCES[best], verdicts[best, 1])
-        return self._outcomes[plan]
+            self._outcomes[option] = TrialResult(runs[0], CONFIDENCES[best], verdicts[best, 1])
+        return self._outcomes[option]
 
 
 def best_of(errors: list[Floats], weights: Floats, margin: float = MARGIN) -> int:
     """Return the first candidate, unless a later one wins by the margin and a standard error."""
     shares, best = weights / weights.sum(), 0
-    for candidate, own in enumerate(errors):
-        gains = errors[best] - own
+    for candidate, candidate_errors in enumerate(errors):
+        gains = errors[best] - candidate_errors
         mean = np.sum(shares * gains)
         standard_error = np.sqrt(np.sum((shares * (gains - mean)) ** 2))
         if mean > max(standard_error, margin * np.sum(shares * errors[best])):

@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dbl import _core
+from dbl._model.encoder import Features, padded
+from dbl._model.membership import Membership
 from dbl._types import Floats, Integers, Singles
 from dbl.metrics import Minkowski
 from dbl.models._kmeans import cluster
-from dbl.models._learning.arrays import padded
 from dbl.models._learning.examples import Examples
-from dbl.models._learning.features import Features
-from dbl.models._learning.run import Plan, Run
-from dbl.models._membership import Membership
+from dbl.models._learning.run import Hyperparameters, Run
 from dbl.models._parliament import Parliament
 
 
 @dataclass(frozen=True)
 class Space:
+    """The space in which a run measures distances: the features, mapped by ``factor`` if any."""
+
     features: Features
     factor: Singles | None
     rank: int
@@ -27,13 +28,19 @@ class Space:
 
 
 class VectorRun(Run):
+    """A run whose representatives move. They start from k-means, under the given ``weights``."""
+
     def __init__(
-        self, examples: Examples, chosen: Integers, weights: Floats, space: Space, plan: Plan
+        self,
+        examples: Examples,
+        chosen: Integers,
+        weights: Floats,
+        space: Space,
+        hyperparameters: Hyperparameters,
     ) -> None:
-        """The representatives start from k-means, with these weights on the chosen examples."""
         points, strata = space.embed(chosen, examples.threads), examples.task.strata[chosen]
-        members = (points, np.arange(len(chosen)), weights, strata)
-        centres, own_strata = cluster(*members, plan.size, 4, examples.random, examples.threads)
+        members = (points, np.arange(len(chosen)), weights, strata, hyperparameters.size)
+        centres, seat_strata = cluster(*members, 4, examples.random, examples.threads)
         self._positions = padded(centres)
         size, width = self._positions.shape
         self.factor = np.empty((0, width), np.float32)
@@ -45,7 +52,7 @@ class VectorRun(Run):
         self._spacings = np.ones(size, np.float32)
         self._rescale()
         arrays = (space.features, self.factor, self._positions, self._stretch, self._spacings)
-        super().__init__(examples, chosen, own_strata, plan, arrays)
+        super().__init__(examples, chosen, seat_strata, hyperparameters, arrays)
 
     def parliament(self) -> Parliament:
         positions = np.ascontiguousarray(self._positions[:, : self.space.rank])
@@ -79,16 +86,16 @@ class VectorRun(Run):
             self._spacings /= typical
             self._stretch[:] = 0
 
-    def _pace(self) -> _core.Pace:
+    def _step_rates(self) -> _core.StepRates:
         spacing = float(np.median(self._spacings))
         extent = float(np.sqrt(self._positions.var(axis=0, dtype=np.float64).sum()))
-        pace = super()._pace()
-        pace.position_rate = self.plan.position_rate
-        pace.stretch_rate = self.plan.map_rate * 2 / 3
+        rates = super()._step_rates()
+        rates.position_rate = self.hyperparameters.position_rate
+        rates.stretch_rate = self.hyperparameters.map_rate * 2 / 3
         # A step of the map moves the examples but not the representatives, so it must be small
         # beside their spacing.
-        pace.map_rate = self.plan.map_rate * 2 * spacing / max(extent, 2 * spacing)
-        pace.map_decay = pace.map_rate * self.plan.map_decay
-        pace.map_shrinkage = pace.map_rate * self.plan.map_shrinkage
-        pace.least_mean_square = max((spacing / 10_000) ** 2, 1e-30)
-        return pace
+        rates.map_rate = self.hyperparameters.map_rate * 2 * spacing / max(extent, 2 * spacing)
+        rates.map_decay = rates.map_rate * self.hyperparameters.map_decay
+        rates.map_shrinkage = rates.map_rate * self.hyperparameters.map_shrinkage
+        rates.least_mean_square = max((spacing / 10_000) ** 2, 1e-30)
+        return rates

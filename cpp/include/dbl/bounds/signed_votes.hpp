@@ -14,7 +14,7 @@
 namespace dbl {
 namespace detail {
 
-/// The signed votes of one representative, for each class that has any. One per thread.
+/// One thread's sums of a representative's signed votes, for each class that has any.
 class SignedVotes {
  public:
   SignedVotes(const SparseRows& labels, std::size_t classes, const DenseRows<std::uint64_t>& signs)

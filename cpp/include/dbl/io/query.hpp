@@ -2,15 +2,14 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include "dbl/io/model_file.hpp"
 #include "dbl/metrics/graph.hpp"
+#include "dbl/model/model.hpp"
 
 namespace dbl {
 
@@ -20,64 +19,46 @@ using Query =
 
 namespace detail {
 
-/// Checks and converts queries. Each result is a set of one point, valid until the next call.
+/// Checks the queries of one model, and presents each as a set of one point.
 class QueryReader {
  public:
-  DenseRows<double> dense(const Query& query, std::size_t width) {
-    values_.clear();
-    visit_row(query, width, [&](std::size_t column, double value) {
-      values_.resize(column);
-      values_.push_back(value);
-    });
-    values_.resize(width);
-    return {values_.data(), 1, width};
+  explicit QueryReader(const Model& model) : columns_(model.columns()) {
+    const Record points = model.record().child("points");
+    takes_strings_ = points.text("type") == "strings";
+    takes_bytes_ = takes_strings_ && points.flag("are_bytes");
   }
 
-  SparseRows sparse(const Query& query, std::size_t width) {
-    row_.clear();
-    visit_row(query, width, [&](std::size_t column, double value) {
-      if (value != 0) row_.append(static_cast<std::int64_t>(column), value);
-    });
-    row_.end_row();
-    return row_.view();
-  }
-
-  Strings text(const Query& query, bool are_bytes) {
-    const auto* const text = std::get_if<std::string_view>(&query);
-    require(text != nullptr, "this model takes a string");
-    symbols_.clear();
-    for (std::size_t at = 0; at < text->size();)
-      symbols_.push_back(are_bytes ? static_cast<std::uint8_t>((*text)[at++]) : decode(*text, at));
-    offsets_[1] = static_cast<std::int64_t>(symbols_.size());
-    return {offsets_.data(), symbols_.data(), 1};
-  }
-
-  static Span<const NodeId> node(const Query& query, std::size_t nodes) {
-    const NodeId* const id = std::get_if<NodeId>(&query);
-    require(id != nullptr && *id >= 0 && static_cast<std::size_t>(*id) < nodes,
-            "this model takes a node of its graph");
-    return {id, 1};
-  }
+  /// The result is valid until the next call, and while the query lives.
+  AnyPoints read(const Query& query);
 
  private:
-  template <class Use>
-  static void visit_row(const Query& query, std::size_t width, const Use& use) {
-    const auto checked = [&](std::size_t column, double value) {
-      require(std::isfinite(value), "a query's values must be finite");
-      use(column, value);
-    };
-    const auto visit_dense = [&](const auto& row) {
-      require(row.size() == width, "the query has the wrong number of columns");
-      for (std::size_t column = 0; column < width; ++column) checked(column, row[column]);
-    };
-    if (const auto* doubles = std::get_if<Span<const double>>(&query)) return visit_dense(*doubles);
-    if (const auto* singles = std::get_if<Span<const float>>(&query)) return visit_dense(*singles);
-    const auto* const row = std::get_if<SparseRow>(&query);
-    require(row != nullptr, "this model takes a row of numbers");
-    require(ascends_below({row->columns, row->size()}, width),
+  static Ids as_set(const NodeId& node) { return {&node, 1}; }
+
+  template <class T>
+  static const T* finite(Span<const T> values) {
+    require(all_within(values, -largest_finite, largest_finite), "a query's values must be finite");
+    return values.data();
+  }
+
+  template <class T>
+  DenseRows<T> as_set(Span<const T> row) const {
+    require(row.size() == columns_, "the query has the wrong number of columns");
+    return {finite(row), 1, row.size()};
+  }
+
+  SparseRows as_set(const SparseRow& row) {
+    require(ascends_below({row.columns, row.size()}, columns_),
             "the query's columns must ascend, within the model's");
-    for (std::size_t i = 0; i < row->size(); ++i)
-      checked(static_cast<std::size_t>(row->columns[i]), row->values[i]);
+    offsets_[1] = static_cast<std::int64_t>(row.size());
+    return {offsets_.data(), row.columns, finite(Span(row.values, row.size())), 1};
+  }
+
+  Strings as_set(std::string_view text) {
+    symbols_.clear();
+    for (std::size_t at = 0; at < text.size();)
+      symbols_.push_back(takes_bytes_ ? static_cast<std::uint8_t>(text[at++]) : decode(text, at));
+    offsets_[1] = static_cast<std::int64_t>(symbols_.size());
+    return {offsets_.data(), symbols_.data(), 1};
   }
 
   static std::uint32_t decode(std::string_view text, std::size_t& at) {
@@ -97,11 +78,24 @@ class QueryReader {
     return symbol;
   }
 
-  std::vector<double> values_;
-  SparseMatrix row_;
+  std::size_t columns_;
+  bool takes_strings_ = false;
+  bool takes_bytes_ = false;
   std::vector<std::uint32_t> symbols_;
   std::array<std::int64_t, 2> offsets_{};
 };
+
+inline AnyPoints QueryReader::read(const Query& query) {
+  const bool is_string = std::holds_alternative<std::string_view>(query);
+  const bool is_node = std::holds_alternative<NodeId>(query);
+  if (columns_ > 0)
+    require(!is_string && !is_node, "this model takes a row of numbers");
+  else if (takes_strings_)
+    require(is_string, "this model takes a string");
+  else
+    require(is_node, "this model takes a node of its graph");
+  return std::visit([this](const auto& point) -> AnyPoints { return this->as_set(point); }, query);
+}
 
 }  // namespace detail
 }  // namespace dbl

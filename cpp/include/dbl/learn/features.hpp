@@ -9,13 +9,11 @@
 #include <cstdint>
 #include <variant>
 
-#include "dbl/model/sparse_matrix.hpp"
+#include "dbl/any_points.hpp"
 #include "dbl/parallel.hpp"
 #include "dbl/simd/rows.hpp"
 
 namespace dbl {
-
-using AnyRows = std::variant<DenseRows<float>, DenseRows<double>, SparseRows>;
 
 namespace detail {
 
@@ -37,19 +35,15 @@ struct SparseScaling {
   Span<const double> centres;
   Span<const double> scales;
 
-  /// Scales the rows at `positions`.
-  SparseMatrix apply(const AnyRows& rows, Span<const std::int64_t> positions,
-                     const Execution& execution = {}) const {
-    SparseMatrix result;
+  /// Replaces the rows of `out` with the scaled rows at `positions`.
+  void apply(const AnyRows& rows, Span<const std::int64_t> positions, SparseMatrix& out,
+             const Execution& execution = {}) const {
+    out.clear();
     parallel_for(execution.serial(), positions.size(), 64, [&](std::size_t i) {
-      append_row(rows, static_cast<std::size_t>(positions[i]), result);
+      const auto position = static_cast<std::size_t>(positions[i]);
+      std::visit([&](const auto& typed) { append(typed[position], out); }, rows);
+      out.end_row();
     });
-    return result;
-  }
-
-  void append_row(const AnyRows& rows, std::size_t position, SparseMatrix& out) const {
-    std::visit([&](const auto& own) { append(own[position], out); }, rows);
-    out.end_row();
   }
 
  private:
@@ -154,25 +148,34 @@ struct Features {
 
 /// Writes the first `rank` coordinates of each example in the learned space. `map` is as in
 /// Features::embed(), with `rank` rounded up to simd::row_padding as its width.
+inline void embed_serially(const Features& features, Span<const std::int64_t> examples,
+                           const float* map, std::size_t rank, float* out,
+                           simd::Buffer<float>& scratch, simd::Level level) {
+  constexpr std::size_t tile = simd::NarrowProduct::tile_rows;
+  const std::size_t width = detail::round_up(rank, simd::row_padding);
+  scratch.resize(tile * (width + features.stride()));
+  simd::run_lambda(level, [&](auto isa) DBL_LAMBDA {
+    for (std::size_t first = 0; first < examples.size(); first += tile) {
+      const auto some = examples.slice(first, std::min(tile, examples.size() - first));
+      features.embed<decltype(isa)>(some, map, width, scratch.data() + tile * width,
+                                    scratch.data());
+      for (std::size_t i = 0; i < some.size(); ++i)
+        std::copy_n(&scratch[i * width], rank, out + (first + i) * rank);
+    }
+  });
+}
+
+/// The same on several threads.
 inline void embed(const Features& features, Span<const std::int64_t> examples, const float* map,
                   std::size_t rank, float* out, const Execution& execution = {},
                   simd::Level level = simd::active_level()) {
-  constexpr std::size_t tile = simd::NarrowProduct::tile_rows;
-  const std::size_t width = detail::round_up(rank, simd::row_padding);
-  const std::size_t grain = tile * (1 + 8192 / (features.columns + width));
+  const std::size_t work = features.columns + detail::round_up(rank, simd::row_padding);
   parallel_blocks(
-      execution, examples.size(), grain,
-      [&] { return simd::Buffer<float>(tile * (width + features.stride())); },
+      execution, examples.size(), simd::NarrowProduct::tile_rows * (1 + 8192 / work),
+      [] { return simd::Buffer<float>(); },
       [&](simd::Buffer<float>& scratch, std::size_t begin, std::size_t end) {
-        simd::run_lambda(level, [&](auto isa) DBL_LAMBDA {
-          for (std::size_t first = begin; first < end; first += tile) {
-            const auto some = examples.slice(first, std::min(tile, end - first));
-            features.embed<decltype(isa)>(some, map, width, scratch.data() + tile * width,
-                                          scratch.data());
-            for (std::size_t i = 0; i < some.size(); ++i)
-              std::copy_n(&scratch[i * width], rank, out + (first + i) * rank);
-          }
-        });
+        embed_serially(features, examples.slice(begin, end - begin), map, rank, out + begin * rank,
+                       scratch, level);
       });
 }
 

@@ -17,21 +17,21 @@ enum class Objective : std::uint8_t {
   absolute,       ///< |h - y|
 };
 
-/// What the examples should be given.
+/// A view of the examples' true classes or targets, with the loss that judges a prediction.
 struct Truth {
   Objective objective = Objective::cross_entropy;
   /// The number of classes, or of outputs.
   std::size_t outputs = 0;
-  /// For cross entropy: a row of class probabilities for each example.
+  /// Under cross entropy, each example has a row of class probabilities.
   SparseRows classes;
-  /// Otherwise: row-major, examples x outputs.
+  /// Under the other objectives, the targets are a row-major matrix of examples x outputs.
   const float* targets = nullptr;
 };
 
 /// A row of class scores or of outputs for each representative.
 struct LabelScores {
   Parameters values;
-  /// Null if column t is output t. With many classes it names the class of each value instead,
+  /// It is null if column t is output t. With many classes it names the class of each value,
   /// ending a row early with -1. Such values are not negative, and other classes score 0.
   const std::int32_t* classes = nullptr;
 };
@@ -49,13 +49,14 @@ struct Shares {
   }
 };
 
+/// The loss of one prediction, and its error. The error equals the loss for targets. For classes
+/// it is the squared error of the probabilities, which has no long tail.
 struct Judgement {
   float loss = 0;
-  /// The loss, or for classes the squared error of the probabilities, which has no long tail.
   float error = 0;
 };
 
-/// Handles one example at a time: pool(), then judge(), then differentiate(). One per thread.
+/// One thread's scratch for an example's loss. Call pool(), then judge(), then differentiate().
 class LabelHead {
  public:
   LabelHead(const LabelScores& labels, const Truth& truth, std::size_t k)
@@ -67,7 +68,7 @@ class LabelHead {
         place_of_class_(is_sparse() ? truth.outputs : 0, absent),
         places_(is_sparse() ? k * width_ : 0) {}
 
-  /// The floats between the slopes of two neighbours. Dense labels all have the same slope.
+  /// Returns how many floats apart two neighbours' slopes lie. Dense labels share one slope.
   static std::size_t slope_stride(const LabelScores& labels) {
     return labels.classes == nullptr ? 0 : labels.values.width;
   }
@@ -90,7 +91,7 @@ class LabelHead {
     return judge_residual<Isa>(example, smoothing);
   }
 
-  /// The loss if one neighbour's share went to the others.
+  /// Returns the loss if one neighbour's share went to the others.
   template <class Isa>
   DBL_KERNEL float loss_without(std::size_t example, const Shares& shares, std::size_t rank) {
     const float rest = 1 - shares.values[rank];
@@ -129,13 +130,13 @@ class LabelHead {
     present_.clear();
     std::fill(places_.begin(), places_.end(), absent);
     for (std::size_t rank = 0; rank < shares.count; ++rank) {
-      const std::int32_t* const own = labels_.classes + shares.representative(rank) * width_;
-      for (std::size_t t = 0; t < width_ && own[t] != absent; ++t) {
-        if (place_of[own[t]] == absent) {
-          place_of[own[t]] = static_cast<std::int32_t>(present_.size());
-          present_.push_back(own[t]);
+      const std::int32_t* const classes = labels_.classes + shares.representative(rank) * width_;
+      for (std::size_t t = 0; t < width_ && classes[t] != absent; ++t) {
+        if (place_of[classes[t]] == absent) {
+          place_of[classes[t]] = static_cast<std::int32_t>(present_.size());
+          present_.push_back(classes[t]);
         }
-        places_[rank * width_ + t] = place_of[own[t]];
+        places_[rank * width_ + t] = place_of[classes[t]];
       }
     }
   }
@@ -143,11 +144,11 @@ class LabelHead {
   template <class Isa>
   DBL_KERNEL void add_label(float* sums, float factor, const Shares& shares,
                             std::size_t rank) const {
-    const float* const own = labels_.values[shares.representative(rank)];
-    if (!is_sparse()) return simd::add_multiple<Isa>(sums, factor, own, width_);
+    const float* const scores = labels_.values[shares.representative(rank)];
+    if (!is_sparse()) return simd::add_multiple<Isa>(sums, factor, scores, width_);
     const std::int32_t* const places = &places_[rank * width_];
     for (std::size_t t = 0; t < width_ && places[t] != absent; ++t)
-      sums[places[t]] += factor * own[t];
+      sums[places[t]] += factor * scores[t];
   }
 
   /// Turns the prediction in residual_ into the derivative of the loss by it.
@@ -207,7 +208,7 @@ class LabelHead {
   LabelScores labels_;
   Truth truth_;
   std::size_t width_;
-  std::size_t count_ = 0;  // of the outputs in pooled_ and residual_
+  std::size_t count_ = 0;  // the number of outputs in pooled_ and residual_
   simd::Buffer<float> pooled_;
   simd::Buffer<float> residual_;
   std::vector<std::int32_t> place_of_class_;

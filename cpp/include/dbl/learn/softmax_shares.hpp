@@ -11,7 +11,7 @@
 
 namespace dbl::detail {
 
-/// Handles one example at a time: fill squares(), then weigh(), then differentiate().
+/// The shares of one example's neighbours. Fill squares(), then call weigh() and differentiate().
 class SoftmaxShares {
  public:
   explicit SoftmaxShares(std::size_t k) : squares_(k), shares_(round_up(k, simd::row_padding)) {}
@@ -28,8 +28,8 @@ class SoftmaxShares {
     return count;
   }
 
-  /// Leaves out each neighbour but one of the innermost with the chance `dropout`, as `seed`
-  /// decides. `least_mean` keeps the derivatives finite where all the neighbours coincide.
+  /// Computes the shares. Each neighbour is left out with the chance `dropout`, except for one of
+  /// the innermost. `least_mean` keeps the derivatives finite where all the neighbours coincide.
   template <class Isa>
   DBL_KERNEL void weigh(std::size_t count, float sharpness, float least_mean, float dropout,
                         std::uint64_t seed) {

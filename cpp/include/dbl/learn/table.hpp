@@ -24,7 +24,7 @@ struct Parameters {
 
 namespace detail {
 
-/// Rows that one task owns. Each row is summed by one task, in the order of the batch, so the
+/// The rows that one task owns. Each row is summed by one task, in the order of the batch, so the
 /// result does not depend on how the rows are divided.
 struct RowRange {
   std::size_t begin = 0;
@@ -36,15 +36,15 @@ struct RowRange {
   bool holds(std::int64_t row) const { return static_cast<std::size_t>(row) - begin < end - begin; }
 };
 
-/// Steps as RMSProp does, but with one running mean square, or power, for each row, so that the
-/// rule does not depend on the axes. Only rows that a batch touched move.
+/// A matrix of parameters with its gradient. It steps as RMSProp does, but with one running mean
+/// square, or power, for each row, so that the axes do not matter. Only touched rows move.
 class Table {
  public:
-  /// A step is divided by the root of: own_share x the row's power + the mean of all powers.
+  /// A step is divided by the root of: row_share x the row's power + the mean of all powers.
   /// `units`, if given, is the natural length of a step in each row.
-  Table(const Parameters& parameters, float own_share, const float* units = nullptr)
+  Table(const Parameters& parameters, float row_share, const float* units = nullptr)
       : parameters_(parameters),
-        own_share_(own_share),
+        row_share_(row_share),
         units_(units),
         gradient_(parameters.rows * parameters.width),
         powers_(round_up(parameters.rows, simd::row_padding)),
@@ -57,19 +57,23 @@ class Table {
   const Parameters& parameters() const { return parameters_; }
   Span<const float> gradient() const { return {gradient_.data(), gradient_.size()}; }
 
-  /// The row of the gradient, to add to.
+  RowRange part(std::size_t index, std::size_t parts) const {
+    return RowRange::part(parameters_.rows, index, parts);
+  }
+
+  /// Marks a row as touched, and returns its gradient for the caller to add to.
   float* touch(std::size_t row) {
     touched_[row] = 1;
     return &gradient_[row * parameters_.width];
   }
 
-  /// Call it for all the rows once the gradient is complete, then pool(), then descend().
+  /// Updates the rows' powers from the complete gradient. After it come pool() and descend().
   template <class Isa>
   DBL_KERNEL void measure(RowRange range) {
     for (std::size_t row = range.begin; row < range.end; ++row) {
       if (touched_[row] == 0) continue;
-      const float* const own = touch(row);
-      const float power = simd::dot<Isa>(own, own, parameters_.width) * squared_unit(row);
+      const float* const slopes = touch(row);
+      const float power = simd::dot<Isa>(slopes, slopes, parameters_.width) * squared_unit(row);
       updates_[row] = std::min(updates_[row] + 1, memory);
       powers_[row] += (std::min(power, highest_power) - powers_[row]) / updates_[row];
     }
@@ -86,11 +90,11 @@ class Table {
   DBL_KERNEL void descend(RowRange range, float rate, const After& after) {
     for (std::size_t row = range.begin; row < range.end; ++row) {
       if (touched_[row] == 0) continue;
-      float* const own = touch(row);
-      const float power = own_share_ * powers_[row] + mean_power_ + lowest_power;
-      simd::add_multiple<Isa>(parameters_[row], -rate * squared_unit(row) / std::sqrt(power), own,
-                              parameters_.width);
-      std::fill_n(own, parameters_.width, 0.0F);
+      float* const slopes = touch(row);
+      const float power = row_share_ * powers_[row] + mean_power_ + lowest_power;
+      simd::add_multiple<Isa>(parameters_[row], -rate * squared_unit(row) / std::sqrt(power),
+                              slopes, parameters_.width);
+      std::fill_n(slopes, parameters_.width, 0.0F);
       touched_[row] = 0;
       after(row);
     }
@@ -107,7 +111,7 @@ class Table {
   }
 
   Parameters parameters_;
-  float own_share_;
+  float row_share_;
   const float* units_;
   simd::Buffer<float> gradient_;
   std::vector<float> powers_;

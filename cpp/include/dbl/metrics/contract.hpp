@@ -15,6 +15,11 @@
 // A Query that is faster on several points at once may also offer
 //
 //   void distances(const Points&, Span<const PointId> ids, double bound, double* out);
+//
+// To be listed in table.hpp, a metric also has
+//
+//   static constexpr bool can_be_infinite;  // if not, an infinite distance is an overflow
+//   Metric(const Record& parameters, std::size_t columns);  // unless it needs neither
 #pragma once
 
 #include <cstddef>

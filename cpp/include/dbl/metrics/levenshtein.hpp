@@ -68,9 +68,11 @@ class SymbolCodes {
 /// A pair costs O(length x distance / 64) time and O(length) memory.
 class Levenshtein {
  public:
+  static constexpr bool can_be_infinite = false;
   static bool has_triangle_inequality() { return true; }
   static double rounding() { return 0; }
 
+  /// One string, prepared for comparison with many others.
   class Query {
    public:
     explicit Query(const Levenshtein& /*metric*/) {}

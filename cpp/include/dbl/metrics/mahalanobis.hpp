@@ -55,6 +55,7 @@ class Mahalanobis {
     return blur;
   }
 
+  /// One row, with scratch for its differences from others.
   class Query {
    public:
     explicit Query(const Mahalanobis& metric) : metric_(&metric), image_(metric.rank()) {}

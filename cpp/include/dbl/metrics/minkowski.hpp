@@ -34,6 +34,7 @@ class Minkowski {
     });
   }
 
+  /// One row, as dense doubles.
   class Query {
    public:
     explicit Query(const Minkowski& metric) : metric_(&metric), values_(metric.columns_) {}
@@ -76,6 +77,7 @@ class Minkowski {
   }
 
  private:
+  /// The pairs of one query with several points.
   template <class T>
   struct FromOneQuery {
     const double* values;
@@ -118,6 +120,7 @@ class SparseMinkowski {
     return detail::norm_rounding(std::min(columns_, std::size_t{1} << 40));
   }
 
+  /// One row, as its nonzero entries.
   class Query {
    public:
     explicit Query(const SparseMinkowski& metric) : p_(metric.p_) {}

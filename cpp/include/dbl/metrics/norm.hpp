@@ -5,18 +5,19 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <stdexcept>
 #include <type_traits>
 
 #include "dbl/metrics/rows.hpp"
 
 namespace dbl::detail {
 
+/// The sum of the absolute differences.
 struct NormOne {
   static double add(double sum, double difference) { return sum + std::abs(difference); }
   static double root(double sum) { return sum; }
 };
 
+/// The largest absolute difference.
 struct NormInfinity {
   static double add(double sum, double difference) { return std::max(sum, std::abs(difference)); }
   static double root(double sum) { return sum; }
@@ -25,6 +26,7 @@ struct NormInfinity {
 /// Whether a sum of powers has neither overflowed nor lost digits to underflow.
 inline bool powers_in_range(double sum) { return sum >= 0x1p-960 && sum <= largest_finite; }
 
+/// The Euclidean norm.
 struct NormTwo {
   static double add(double sum, double difference) {
     return sum + unfused(difference * difference);
@@ -34,6 +36,7 @@ struct NormTwo {
   static double unit(double largest) { return std::ldexp(1.0, std::ilogb(largest)); }
 };
 
+/// The norm of any other order.
 struct NormP {
   double p;
 
@@ -55,7 +58,7 @@ auto with_norm(double p, const Visit& visit) {
 }
 
 inline double checked_order(double p) {
-  if (!(p > 0)) throw std::invalid_argument("the order p of a Minkowski distance must be positive");
+  require(p > 0, "the order p of a Minkowski distance must be positive");
   return p;
 }
 

@@ -13,6 +13,7 @@ class Precomputed {
   static bool has_triangle_inequality() { return false; }
   static double rounding() { return 0; }
 
+  /// One row of distances, in either precision.
   class Query {
    public:
     explicit Query(const Precomputed& /*metric*/) {}

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <stdexcept>
 #include <vector>
 
 #include "dbl/metrics/graph.hpp"
@@ -27,10 +26,8 @@ class ShortestPath {
     const Span<const double> lengths(forward.values,
                                      static_cast<std::size_t>(forward.offsets[forward.size()]));
     for (const double length : lengths) total_length_ += length;
-    if (!(total_length_ < largest_finite / 4)) {
-      throw std::invalid_argument(
-          "the edge lengths of the graph add up to more than float64 holds");
-    }
+    detail::require(total_length_ < largest_finite / 4,
+                    "the edge lengths of the graph add up to more than float64 holds");
     // Sums are exact when every length is a multiple of the last digit that any sum can have.
     const double step = std::ldexp(1.0, std::ilogb(std::max(total_length_, 0x1p-1000)) - 50);
     const bool exact = std::all_of(lengths.begin(), lengths.end(), [step](double length) {

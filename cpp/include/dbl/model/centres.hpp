@@ -11,7 +11,8 @@
 
 namespace dbl::detail {
 
-/// Borrows the rows. Their differences must not overflow. With no rows a centre is NaN.
+/// A set of borrowed, weighted rows whose mean or median can be taken. Their differences must not
+/// overflow. With no rows, a centre is NaN.
 class Centres {
  public:
   explicit Centres(std::size_t columns) : columns_(columns), pull_(columns), trial_(columns) {}
@@ -30,18 +31,18 @@ class Centres {
     std::fill_n(out, columns_, rows_.empty() ? std::numeric_limits<double>::quiet_NaN() : 0);
     if (rows_.empty()) return;
     const double* const origin = rows_[0].values;
-    for (const Row& row : rows_) {
+    for (const WeightedRow& row : rows_) {
       for (std::size_t t = 0; t < columns_; ++t)
         out[t] += row.weight / total_ * (row.values[t] - origin[t]);
     }
     for (std::size_t t = 0; t < columns_; ++t) out[t] += origin[t];
   }
 
-  /// Weiszfeld's iteration from the columns' medians, with the step of Vardi and Zhang (2000) from
-  /// a point that is one of the rows.
+  /// Runs Weiszfeld's iteration from the columns' medians, with the step of Vardi and Zhang (2000)
+  /// from a point that is one of the rows.
   void median(double* out) {
     if (rows_.empty()) return mean(out);
-    for (Row& row : rows_) row.weight /= total_;
+    for (WeightedRow& row : rows_) row.weight /= total_;
     total_ = 1;
     for (std::size_t t = 0; t < columns_; ++t) out[t] = column_median(t);
     for (std::size_t step = 0; step < max_steps && columns_ > 1; ++step) {
@@ -62,23 +63,25 @@ class Centres {
   static constexpr std::size_t max_steps = 1000;
   static constexpr double tolerance = 1e-9;  // on the slope of the mean distance
 
-  struct Row {
+  /// A borrowed row and its positive weight.
+  struct WeightedRow {
     const double* values;
     double weight;
   };
 
+  /// The pull of all the rows on one point. The point is a median if `net` is not positive.
   struct Forces {
     double pull = 0;       // the length of pull_, the weighted sum of unit vectors to the rows
-    double net = 0;        // less the weight of the rows at the point itself
+    double net = 0;        // that length, less the weight of the rows at the point itself
     double stiffness = 0;  // the sum of weight / distance
     const double* nearest = nullptr;
   };
 
-  /// Halfway between two values, if the weight divides evenly there.
+  /// Returns a column's median, which is halfway between two values if the weight divides there.
   double column_median(std::size_t t) {
     pacer_.advance(rows_.size());
     std::sort(rows_.begin(), rows_.end(),
-              [&](const Row& a, const Row& b) { return a.values[t] < b.values[t]; });
+              [&](const auto& a, const auto& b) { return a.values[t] < b.values[t]; });
     double below = 0;
     for (std::size_t i = 0; i + 1 < rows_.size(); ++i) {
       below += rows_[i].weight;
@@ -88,7 +91,7 @@ class Centres {
     return rows_.back().values[t];
   }
 
-  double distance(const Row& row, const double* point) const {
+  double distance(const WeightedRow& row, const double* point) const {
     double largest = 0;
     for (std::size_t t = 0; t < columns_; ++t)
       largest = std::max(largest, std::abs(row.values[t] - point[t]));
@@ -110,7 +113,7 @@ class Centres {
     for (std::size_t t = 0; t < columns_; ++t)
       blur = std::max(blur, 64 * epsilon * std::abs(point[t]));
     std::fill(pull_.begin(), pull_.end(), 0.0);
-    for (const Row& row : rows_) {
+    for (const WeightedRow& row : rows_) {
       const double length = distance(row, point);
       if (length < least) forces.nearest = row.values;
       least = std::min(least, length);
@@ -142,7 +145,7 @@ class Centres {
   }
 
   std::size_t columns_;
-  std::vector<Row> rows_;
+  std::vector<WeightedRow> rows_;
   double total_ = 0;
   std::vector<double> pull_;
   std::vector<double> trial_;

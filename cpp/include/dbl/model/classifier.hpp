@@ -4,11 +4,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <stdexcept>
 #include <vector>
 
 #include "dbl/model/election.hpp"
-#include "dbl/model/geometry.hpp"
+#include "dbl/model/neighborhoods.hpp"
 #include "dbl/model/predict.hpp"
 
 namespace dbl {
@@ -23,12 +22,12 @@ class Classifier {
              const Classes& classes, const Sharing& sharing = {}, Loss loss = Loss::brier,
              const Execution& execution = {})
       : index_(metric, parliament, execution), sharing_(sharing) {
-    if (points.size() != classes.size()) throw std::invalid_argument("the numbers of rows differ");
+    detail::require(points.size() == classes.size(), "the numbers of rows differ");
     SparseMatrix truth;
     for (std::size_t i = 0; i < classes.size(); ++i) {
       const auto label = static_cast<std::int64_t>(classes[i]);
-      if (label < 0 || label >= static_cast<std::int64_t>(max_points))
-        throw std::invalid_argument("a class is a number from 0 to 2^31 - 2");
+      detail::require(label >= 0 && label < static_cast<std::int64_t>(max_points),
+                      "a class is a number from 0 to 2^31 - 2");
       classes_ = std::max(classes_, static_cast<std::size_t>(label) + 1);
       truth.append(label, 1);
       truth.end_row();

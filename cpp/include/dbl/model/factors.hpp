@@ -26,8 +26,8 @@ struct FactorPrior {
   double per_class = 0;
 };
 
-/// Improves factors in place. A step takes O(rank) for each stored share and count, and the result
-/// does not depend on the threads.
+/// The solver that improves factors in place. A step takes O(rank) for each stored share and count,
+/// and the result does not depend on the threads.
 class FactorFit {
  public:
   /// Row i of `shares` is a row of P, and row i of `counts` says how often each class was seen
@@ -70,10 +70,10 @@ class FactorFit {
       add_multiple(pooled_.data(), shares.values[i], &factors_.memberships[start(shares, i)]);
     double loss = 0;
     for (std::size_t i = 0; i < counts.size(); ++i) {
-      const double* const own = &factors_.groups[start(counts, i)];
-      const double chance = std::inner_product(pooled_.begin(), pooled_.end(), own, 0.0);
+      const double* const chances = &factors_.groups[start(counts, i)];
+      const double chance = std::inner_product(pooled_.begin(), pooled_.end(), chances, 0.0);
       loss -= counts.values[i] * std::log(chance);
-      add_multiple(slope_.data(), counts.values[i] / chance, own);
+      add_multiple(slope_.data(), counts.values[i] / chance, chances);
       add_multiple(&by_group_[start(counts, i)], counts.values[i] / chance, pooled_.data());
     }
     for (std::size_t i = 0; i < shares.size(); ++i)
@@ -81,7 +81,7 @@ class FactorFit {
     return loss;
   }
 
-  /// A factor times its slope is the expected count of the rows that it explains.
+  /// Takes the M step. A factor times its slope is the expected count of the rows it explains.
   void update() {
     const std::size_t rank = factors_.rank;
     std::vector<double> counts(rank, least_count);
@@ -99,11 +99,11 @@ class FactorFit {
       }
     }
     for (std::size_t first = 0; first < by_membership_.size(); first += rank) {
-      double* const own = &factors_.memberships[first];
-      for (std::size_t g = 0; g < rank; ++g) own[g] *= by_membership_[first + g];
-      add_multiple(own, prior_.per_representative / total, counts.data());
-      const double sum = std::accumulate(own, own + rank, 0.0);
-      for (std::size_t g = 0; g < rank; ++g) own[g] /= sum;
+      double* const row = &factors_.memberships[first];
+      for (std::size_t g = 0; g < rank; ++g) row[g] *= by_membership_[first + g];
+      add_multiple(row, prior_.per_representative / total, counts.data());
+      const double sum = std::accumulate(row, row + rank, 0.0);
+      for (std::size_t g = 0; g < rank; ++g) row[g] /= sum;
     }
   }
 

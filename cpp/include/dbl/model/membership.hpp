@@ -85,11 +85,11 @@ struct Membership {
   /// P itself, with the nearest representative first in each row.
   SparseMatrix matrix(const Execution& execution) const {
     SparseMatrix result;
-    std::vector<double> own(k);
+    std::vector<double> row_shares(k);
     parallel_for(execution.serial(), rows, 4096, [&](std::size_t row) {
-      const std::size_t count = shares(row, own.data());
+      const std::size_t count = shares(row, row_shares.data());
       for (std::size_t rank = 0; rank < count; ++rank)
-        result.append(representatives[row * k + rank], own[rank]);
+        result.append(representatives[row * k + rank], row_shares[rank]);
       result.end_row();
     });
     return result;

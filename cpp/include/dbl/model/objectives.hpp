@@ -9,37 +9,71 @@
 #include <cstdint>
 #include <vector>
 
+#include "dbl/model/membership.hpp"
 #include "dbl/model/simplex_solver.hpp"
 
 namespace dbl::detail {
 
-/// A class of a row that has less of the total weight casts no vote. It would underflow.
+/// A class of a row that has less weight casts no vote. It would underflow.
 inline constexpr double least_weight = 1e-100;
 
-/// The training rows as the election sees them.
-struct Ballots {
-  SparseMatrix shares;          // P, nearest representative first
-  SparseRows labels;            // Y
-  std::vector<double> weights;  // w, which add up to 1
-  std::size_t classes = 0;
+/// A batch of training rows, as an election sees it. It borrows the labels and the weights.
+struct ElectionRows {
+  ElectionRows(const Membership& membership, std::size_t representatives, const SparseRows& truth,
+               std::size_t class_count, Span<const double> row_weights, const Execution& execution)
+      : shares(membership.matrix(execution)),
+        voters(transposed(shares, representatives)),
+        labels(truth),
+        classes(class_count),
+        weights(row_weights) {}
+
+  /// Calls visit(entry, row, rank, amount) for every vote. `pattern` has an entry for each.
+  template <class Visit>
+  void for_each_vote(const SparseMatrix& pattern, const Execution& execution,
+                     const Visit& visit) const {
+    parallel_for(execution.serial(), shares.rows(), 1024, [&](std::size_t row) {
+      const SparseRow near = shares.view()[row];
+      const SparseRow label = labels[row];
+      for (std::size_t i = 0; i < label.size(); ++i) {
+        const double weight = weights[row] * label.values[i];
+        for (std::size_t rank = 0; rank < near.size() && weight >= least_weight; ++rank) {
+          const auto representative = static_cast<std::size_t>(near.columns[rank]);
+          visit(find_entry(pattern, representative, label.columns[i]), row, rank,
+                weight * near.values[rank]);
+        }
+      }
+    });
+  }
+
+  /// Returns the votes V = P^T diag(w) Y of these rows, on a pattern that other rows may share.
+  SparseMatrix votes_on(SparseMatrix pattern, const Execution& execution) const {
+    std::fill(pattern.values.begin(), pattern.values.end(), 0.0);
+    for_each_vote(pattern, execution,
+                  [&](std::size_t entry, std::size_t /*row*/, std::size_t /*rank*/, double amount) {
+                    pattern.values[entry] += amount;
+                  });
+    return pattern;
+  }
+
+  SparseMatrix shares;  // P, nearest representative first
   SparseMatrix voters;  // the transpose of P
-  SparseMatrix votes;   // V = P^T diag(w) Y
+  SparseRows labels;    // Y
+  std::size_t classes;
+  Span<const double> weights;  // w
 };
 
 /// Half the squared error. Its gradient is G L - V with G = P^T diag(w) P, so steps skip the rows.
 class BrierObjective {
  public:
-  static constexpr double least_ratio = 0;
-
-  BrierObjective(const Ballots& ballots, const Execution& execution)
-      : votes_(ballots.votes), classes_(ballots.classes) {
-    const SparseMatrix& voters = ballots.voters;
+  BrierObjective(const ElectionRows& rows, const SparseMatrix& pattern, const Execution& execution)
+      : votes_(rows.votes_on(pattern, execution)), classes_(rows.classes) {
+    const SparseMatrix& voters = rows.voters;
     RowSum sum(voters.rows());
     parallel_for(execution.serial(), voters.rows(), 1, [&](std::size_t representative) {
       for (std::size_t at = voters.begin(representative); at < voters.end(representative); ++at) {
         const auto row = static_cast<std::size_t>(voters.columns[at]);
-        const double weight = ballots.weights[row] * voters.values[at];
-        const SparseRow shares = ballots.shares.view()[row];
+        const double weight = rows.weights[row] * voters.values[at];
+        const SparseRow shares = rows.shares.view()[row];
         for (std::size_t i = 0; i < shares.size(); ++i)
           sum.add(shares.columns[i], weight * shares.values[i]);
       }
@@ -75,7 +109,7 @@ class BrierObjective {
     }
   }
 
-  const SparseMatrix& votes_;
+  SparseMatrix votes_;
   std::size_t classes_;
   SparseMatrix gram_;
 };
@@ -83,25 +117,15 @@ class BrierObjective {
 /// Cross entropy. A term is one class of one row; its probability is a sum over entries of L.
 class LogObjective {
  public:
-  // The curvature holds only near the probe, and no probability may reach zero.
-  static constexpr double least_ratio = 0.5;
-
-  LogObjective(const Ballots& ballots, const Execution& execution) : votes_(ballots.votes) {
-    parallel_for(execution.serial(), ballots.shares.rows(), 1024, [&](std::size_t row) {
-      const SparseRow shares = ballots.shares.view()[row];
-      const SparseRow label = ballots.labels[row];
-      for (std::size_t i = 0; i < label.size() && shares.size() > 0; ++i) {
-        const double weight = ballots.weights[row] * label.values[i];
-        if (weight < least_weight) continue;
-        for (std::size_t rank = 0; rank < shares.size(); ++rank) {
-          const auto representative = static_cast<std::size_t>(shares.columns[rank]);
-          const std::size_t entry = find_entry(votes_, representative, label.columns[i]);
-          terms_.append(static_cast<std::int64_t>(entry), shares.values[rank]);
-        }
-        terms_.end_row();
-        weights_.push_back(weight);
-      }
-    });
+  LogObjective(const ElectionRows& rows, const SparseMatrix& pattern, const Execution& execution)
+      : votes_(rows.votes_on(pattern, execution)) {
+    rows.for_each_vote(votes_, execution,
+                       [&](std::size_t entry, std::size_t row, std::size_t rank, double amount) {
+                         const SparseRow shares = rows.shares.view()[row];
+                         terms_.append(static_cast<std::int64_t>(entry), shares.values[rank]);
+                         if (rank == 0) weights_.push_back(amount / shares.values[0]);
+                         if (rank + 1 == shares.size()) terms_.end_row();
+                       });
     terms_by_entry_ = transposed(terms_, votes_.values.size());
     derivatives_.resize(weights_.size());
   }
@@ -119,6 +143,7 @@ class LogObjective {
   }
 
  private:
+  /// Those of a term with respect to its probability, without their signs.
   struct Derivatives {
     double first;
     double second;
@@ -143,7 +168,7 @@ class LogObjective {
     }
   }
 
-  const SparseMatrix& votes_;
+  SparseMatrix votes_;
   SparseMatrix terms_;
   SparseMatrix terms_by_entry_;
   std::vector<double> weights_;

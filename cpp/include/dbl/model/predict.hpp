@@ -57,8 +57,8 @@ class Predictor {
     keep_best([&](std::int64_t label) { return sums_[label]; });
     const std::int64_t lowest = *std::min_element(tied_.begin(), tied_.end());
     for (std::size_t rank = 0; rank < reached && tied_.size() > 1; ++rank) {
-      const SparseRow own = labels_[membership.representative(row, rank)];
-      keep_best([&](std::int64_t label) { return preference(own, label); });
+      const SparseRow scores = labels_[membership.representative(row, rank)];
+      keep_best([&](std::int64_t label) { return preference(scores, label); });
     }
     const std::int64_t winner = *std::min_element(tied_.begin(), tied_.end());
     // One ulp makes the argmax of the probabilities agree.

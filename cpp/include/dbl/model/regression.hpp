@@ -29,10 +29,10 @@ inline void elect_targets(const Membership& membership, std::size_t representati
       [&](detail::Centres& centres, std::size_t begin, std::size_t end) {
         for (std::size_t representative = begin; representative < end; ++representative) {
           centres.clear();
-          const SparseRow own = voters.view()[representative];
-          for (std::size_t i = 0; i < own.size(); ++i) {
-            const auto row = static_cast<std::size_t>(own.columns[i]);
-            centres.add(targets[row].data(), weights[row] / heaviest * own.values[i]);
+          const SparseRow votes = voters.view()[representative];
+          for (std::size_t i = 0; i < votes.size(); ++i) {
+            const auto row = static_cast<std::size_t>(votes.columns[i]);
+            centres.add(targets[row].data(), weights[row] / heaviest * votes.values[i]);
           }
           double* const out = labels + representative * targets.columns;
           loss == TargetLoss::squared ? centres.mean(out) : centres.median(out);
@@ -83,9 +83,9 @@ class TargetPredictor {
     // As offsets from the nearest label, so that equal labels give exactly that label.
     std::copy(nearest.begin(), nearest.end(), pooled_.begin());
     for (std::size_t rank = 1; rank < reached; ++rank) {
-      const auto own = rows[membership.representative(row, rank)];
+      const auto label = rows[membership.representative(row, rank)];
       for (std::size_t t = 0; t < rows.columns; ++t)
-        pooled_[t] += detail::unfused(shares_[rank] * (own[t] - nearest[t]));
+        pooled_[t] += detail::unfused(shares_[rank] * (label[t] - nearest[t]));
     }
   }
 

@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <stdexcept>
 #include <vector>
 
-#include "dbl/model/geometry.hpp"
+#include "dbl/model/neighborhoods.hpp"
 #include "dbl/model/regression.hpp"
 
 namespace dbl {
@@ -22,8 +21,8 @@ class Regressor {
             const DenseRows<double>& targets, const Sharing& sharing = {},
             TargetLoss loss = TargetLoss::squared, const Execution& execution = {})
       : index_(metric, parliament, execution), sharing_(sharing) {
-    if (points.size() != targets.size() || targets.size() == 0 || targets.columns == 0)
-      throw std::invalid_argument("there must be points, and a row of targets for each");
+    detail::require(points.size() == targets.size() && targets.size() > 0 && targets.columns > 0,
+                    "there must be points, and a row of targets for each");
     find_range(targets);
     const std::size_t size = index_.size();
     const std::size_t outputs = targets.columns;
@@ -37,8 +36,8 @@ class Regressor {
     std::vector<std::size_t> donors = detail::donors(metric, parliament, has_votes, execution);
     donors.push_back(size);
     for (const std::size_t donor : donors) {
-      const double* const own = &elected[donor * outputs];
-      labels_.insert(labels_.end(), own, own + outputs);
+      const double* const label = &elected[donor * outputs];
+      labels_.insert(labels_.end(), label, label + outputs);
     }
   }
 
@@ -62,8 +61,7 @@ class Regressor {
     for (std::size_t row = 0; row < targets.size(); ++row) {
       for (std::size_t t = 0; t < targets.columns; ++t) {
         const double value = targets[row][t];
-        if (!(std::abs(value) <= 1e300))
-          throw std::invalid_argument("targets must lie within 1e300 of zero");
+        detail::require(std::abs(value) <= 1e300, "targets must lie within 1e300 of zero");
         lowest_[t] = std::min(lowest_[t], value);
         highest_[t] = std::max(highest_[t], value);
       }

@@ -40,12 +40,12 @@ struct SparseMatrix {
 
 namespace detail {
 
-/// Adds up sparse rows. Clearing costs what was added, not the width.
+/// A running sum of sparse rows. Clearing it takes time only for the columns that were added to.
 class RowSum {
  public:
   explicit RowSum(std::size_t width) : sums_(width) {}
 
-  /// `amount` is not negative.
+  /// Adds an amount, which must not be negative.
   void add(std::int64_t column, double amount) {
     double& sum = sums_[static_cast<std::size_t>(column)];
     if (sum == 0 && amount > 0) columns_.push_back(column);
@@ -55,7 +55,7 @@ class RowSum {
   double operator[](std::int64_t column) const { return sums_[static_cast<std::size_t>(column)]; }
   void set(std::int64_t column, double sum) { sums_[static_cast<std::size_t>(column)] = sum; }
 
-  /// The columns with a positive sum, in no set order.
+  /// Returns the columns with a positive sum, in no set order.
   const std::vector<std::int64_t>& columns() const { return columns_; }
 
   void clear() {
@@ -76,19 +76,19 @@ class RowSum {
   std::vector<std::int64_t> columns_;
 };
 
-/// The place of a column in a row, or the row's size if it has no entry there.
+/// Returns the place of a column in a row, or the row's size if it has no entry there.
 inline std::size_t find_column(const SparseRow& row, std::int64_t column) {
   const std::int64_t* const end = row.columns + row.size();
   const std::int64_t* const place = std::lower_bound(row.columns, end, column);
   return static_cast<std::size_t>((place != end && *place == column ? place : end) - row.columns);
 }
 
-/// The same place, among all the entries of a matrix.
+/// Returns the place that find_column() gives, counted among all the entries of a matrix.
 inline std::size_t find_entry(const SparseMatrix& matrix, std::size_t row, std::int64_t column) {
   return matrix.begin(row) + find_column(matrix.view()[row], column);
 }
 
-/// Rows come out in ascending order within each column.
+/// Returns the transpose, with the entries of each of its rows in ascending order.
 inline SparseMatrix transposed(const SparseMatrix& matrix, std::size_t width) {
   SparseMatrix result;
   result.offsets.assign(width + 1, 0);

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <numeric>
 #include <random>
-#include <stdexcept>
 #include <vector>
 
 #include "dbl/points.hpp"
@@ -38,8 +37,8 @@ struct Split {
 
   Split(std::size_t rows, std::size_t held, std::size_t representatives, std::uint64_t seed)
       : voters(rows) {
-    if (held > rows || representatives > rows - held)
-      throw std::invalid_argument("there are too few rows for this holdout and parliament");
+    detail::require(held <= rows && representatives <= rows - held,
+                    "there are too few rows for this holdout and parliament");
     std::iota(voters.begin(), voters.end(), std::size_t{0});
     std::shuffle(voters.begin(), voters.end(), std::mt19937_64(seed));
     holdout.assign(voters.data() + rows - held, voters.data() + rows);

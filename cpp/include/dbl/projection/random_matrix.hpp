@@ -24,7 +24,7 @@ enum class ProjectionKind : std::uint8_t {
 
 namespace detail {
 
-/// Has a row for each input column, and entries of variance 1. Memory is O(components).
+/// A matrix with a row for each input column and entries of variance 1, in O(components) memory.
 class RandomMatrix {
  public:
   /// Entries are generated in runs of this many, which keeps them independent of the vector width.
@@ -50,8 +50,8 @@ class RandomMatrix {
   ProjectionKind kind() const { return kind_; }
   simd::Level level() const { return level_; }
 
-  /// For the Hadamard kind: the size of the square matrix, the column of it that a component
-  /// takes, and the sign of a row.
+  /// For the Hadamard kind, these return the size of the square matrix, the column of it that a
+  /// component takes, and the sign of a row.
   std::size_t order() const { return order_; }
   std::size_t frequency(std::size_t component) const {
     return std::size_t{high_[component]} << 32 | low_[component];
@@ -59,7 +59,7 @@ class RandomMatrix {
   bool is_negated(std::size_t row) const { return (random_bits(row_seed_, row) & 1) != 0; }
 
   /// Writes `count` entries of a row from component `first`; both are multiples of run_length.
-  /// Never inlined, so that every caller gets the same rounding.
+  /// It is never inlined, so that every caller gets the same rounding.
   __attribute__((noinline)) void generate(std::size_t row, std::size_t first, std::size_t count,
                                           float* out) const {
     const std::uint64_t key = random_bits(row_seed_, row);
@@ -74,7 +74,7 @@ class RandomMatrix {
   static constexpr std::uint32_t sign_bit = 0x80000000U;
   static constexpr std::uint32_t bits_of_one = 0x3F800000U;
 
-  /// Floyd's sampling without replacement.
+  /// Draws distinct frequencies, by Floyd's sampling without replacement.
   void sample_frequencies(std::uint64_t seed, std::size_t components) {
     std::unordered_set<std::uint64_t> taken;
     for (std::size_t t = 0; t < components; ++t) {
@@ -87,7 +87,7 @@ class RandomMatrix {
     }
   }
 
-  /// MurmurHash3's finaliser, with half of the key before each multiplication.
+  /// Applies MurmurHash3's finaliser, with half of the key before each multiplication.
   template <class Words>
   DBL_KERNEL static void hash(Words& out, const std::uint32_t* words, std::uint64_t key) {
     simd::load(out, words);
@@ -97,6 +97,7 @@ class RandomMatrix {
     out ^= out >> 16;
   }
 
+  /// The kernel that generates independent entries of 1 and -1.
   struct Signs {
     template <class Isa>
     DBL_KERNEL static void run(std::uint64_t key, const std::uint32_t* words, std::size_t count,
@@ -110,11 +111,12 @@ class RandomMatrix {
     }
   };
 
+  /// The kernel that generates entries of a Walsh-Hadamard matrix.
   struct Walsh {
     template <class Isa>
     DBL_KERNEL static void run(std::uint64_t row, bool negated, const std::uint32_t* low,
                                const std::uint32_t* high, std::size_t count, float* out) {
-      const std::uint32_t own = negated ? sign_bit | bits_of_one : bits_of_one;
+      const std::uint32_t one = negated ? sign_bit | bits_of_one : bits_of_one;
       for (std::size_t t = 0; t < count; t += simd::lanes<float, Isa>) {
         simd::Vector<std::uint32_t, Isa> parity;
         simd::Vector<std::uint32_t, Isa> upper;
@@ -124,12 +126,12 @@ class RandomMatrix {
                  (upper & static_cast<std::uint32_t>(row >> 32));
         DBL_UNROLL
         for (unsigned shift = 16; shift > 0; shift /= 2) parity ^= parity << shift;
-        simd::store(out + t, reinterpret_cast<simd::Vector<float, Isa>>((parity & sign_bit) ^ own));
+        simd::store(out + t, reinterpret_cast<simd::Vector<float, Isa>>((parity & sign_bit) ^ one));
       }
     }
   };
 
-  /// Box and Muller's method. Components t and t + 32 of a run share a radius.
+  /// The Box-Muller kernel for normal entries. Components t and t + 32 of a run share a radius.
   struct Normals {
     template <class Isa>
     DBL_KERNEL static void run(std::uint64_t key, const std::uint32_t* words, std::size_t count,
@@ -151,14 +153,14 @@ class RandomMatrix {
       Words second;
       hash(first, words, key);
       hash(second, words + run_length / 2, key);
-      // Strictly inside (0, 1), so that no entry is zero. The top bits are kept for the signs.
+      // The draw is strictly inside (0, 1), so no entry is zero. The top bits give the signs.
       Floats radius =
           __builtin_convertvector(reinterpret_cast<Integers>((first & ~sign_bit) | 1), Floats) *
           0x1.FFFFFEp-32F;
       simd::take_log2(radius);
       radius *= -simd::ln_two;
       Isa::take_root(radius);
-      // The angle from the diagonal of a quadrant, within pi / 4, where short series suffice.
+      // The angle is taken from a quadrant's diagonal. Within pi / 4, short series suffice.
       const Floats angle =
           __builtin_convertvector(reinterpret_cast<Integers>(second << 1), Floats) *
           (0.785397F * 0x1p-31F);

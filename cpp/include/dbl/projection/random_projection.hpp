@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <stdexcept>
 
 #include "dbl/parallel.hpp"
 #include "dbl/projection/random_matrix.hpp"
@@ -14,8 +13,8 @@
 
 namespace dbl {
 
-/// Stores O(components) and is safe to share among threads. A row's result does not depend on the
-/// other rows or on the threads. Each apply() writes a row-major array of rows x components.
+/// A seeded random linear map. It stores O(components) and is safe to share among threads. Each
+/// apply() writes row-major rows x components, and no row depends on the others or on the threads.
 class RandomProjection {
  public:
   RandomProjection(ProjectionKind kind, std::uint64_t seed, std::size_t columns,
@@ -23,14 +22,12 @@ class RandomProjection {
       : columns_(columns),
         components_(components),
         matrix_(kind, seed, columns, components, level) {
-    if (columns == 0 || components == 0)
-      throw std::invalid_argument("a projection needs columns and components");
+    detail::require(columns > 0 && components > 0, "a projection needs columns and components");
   }
 
   template <class T>
   void apply(const DenseRows<T>& rows, T* out, const Execution& execution = {}) const {
-    if (rows.columns != columns_)
-      throw std::invalid_argument("the rows have the wrong number of columns");
+    detail::require(rows.columns == columns_, "the rows have the wrong number of columns");
     if (matrix_.kind() == ProjectionKind::hadamard) return by_transform(rows, out, execution);
     // Each task generates the whole matrix, so tasks are as long as the cache allows, and even.
     const std::size_t threads = execution.thread_count();
@@ -60,6 +57,7 @@ class RandomProjection {
   static constexpr std::size_t slab_width = 512;
   static constexpr std::size_t slab_bytes = std::size_t{512} * 1024;
 
+  /// One thread's scratch: a block of the matrix, and the sums of its products with some rows.
   template <class T>
   struct Slab {
     simd::Buffer<float> entries = simd::Buffer<float>(slab_width);
@@ -116,6 +114,7 @@ class RandomProjection {
     }
   }
 
+  /// The kernel that adds a multiple of a row of the matrix to some sums.
   struct AddMultiple {
     template <class Isa, class T>
     DBL_KERNEL static void run(T value, const float* entries, std::size_t count, T* sums) {
@@ -150,7 +149,7 @@ class RandomProjection {
 
   template <class T>
   void by_transform(const DenseRows<T>& rows, T* out, const Execution& execution) const {
-    // Padding adds copies of the transform after the first.
+    // Padding a short transform only repeats its result, so the first copy is still right.
     const std::size_t order = std::max<std::size_t>(matrix_.order(), 16);
     simd::Buffer<T> signs(columns_);
     for (std::size_t j = 0; j < columns_; ++j)

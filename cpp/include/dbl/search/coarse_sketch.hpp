@@ -1,8 +1,4 @@
-// A Euclidean sketch rounded to 16-bit integers, which SIMD multiplies twice as fast as float32.
-//
-// The float32 score is |b|^2 + q.b, where q = -2 a. Here q is scaled to length R, and all points by
-// one factor to lengths up to R, and both are rounded. With e = sqrt(d) / 2R, and B the length of
-// the longest point, that moves q.b by at most (2 e + e^2) |q| B. The integer sums are exact.
+// The fastest and least precise stage of a Euclidean dense scan.
 #pragma once
 
 #include <algorithm>
@@ -14,6 +10,10 @@
 
 namespace dbl::detail {
 
+/// A Euclidean sketch rounded to 16-bit integers, which SIMD multiplies twice as fast as float32.
+/// The float32 score is |b|^2 + q.b, where q = -2 a. Here q is scaled to length R, and all points
+/// by one factor to lengths up to R, and both are rounded. With e = sqrt(d) / 2R, and B the length
+/// of the longest point, that moves q.b by at most (2 e + e^2) |q| B. The integer sums are exact.
 class CoarseSketch {
  public:
   CoarseSketch(const Sketch& fine, const Execution& execution)
@@ -23,13 +23,13 @@ class CoarseSketch {
     float most = 1;
     for (const float square : biases_) most = square < infinity ? std::max(most, square) : most;
     longest_ = std::sqrt(most);
-    const double error = 0.51 * std::sqrt(columns_) / radius;  // and the rounding of the scaling
-    blur_ = 1.01 * (2 * error + error * error) * longest_;
+    const double error = 0.51 * std::sqrt(columns_) / full_length;  // e, and the scaling's rounding
+    product_error_ = 1.01 * (2 * error + error * error) * longest_;
     const std::size_t width = simd::panel_width<float>(level_);
     panels_.resize(biases_.size() * words());
     parallel_for(execution, biases_.size() / width, 256 / width, [&](std::size_t panel) {
       simd::run<Round>(level_, fine.panel(panel * width), columns_ * width, words() * width,
-                       radius / longest_, &panels_[panel * width * words()]);
+                       full_length / longest_, &panels_[panel * width * words()]);
     });
   }
 
@@ -38,12 +38,12 @@ class CoarseSketch {
   /// A word holds coordinates j and j + words().
   std::size_t words() const { return divide_up(columns_, 2); }
 
-  /// Rounds a query that the fine sketch encoded, and widens its error. Returns its unit.
+  /// Rounds a query from Sketch::encode() and widens its error. Returns the unit of its products.
   float encode(const float* query, ScoreError& error, std::int32_t* out) const {
     const float length = std::max(2 * std::sqrt(static_cast<float>(error.offset)), 1.0F);
-    error.absolute += blur_ * length;
-    simd::run<Round>(level_, query, columns_, words(), radius / length, out);
-    return length * (longest_ / (radius * radius));
+    error.absolute += product_error_ * length;
+    simd::run<Round>(level_, query, columns_, words(), full_length / length, out);
+    return length * (longest_ / (full_length * full_length));
   }
 
   /// As Sketch::score(), with each query's unit.
@@ -51,12 +51,13 @@ class CoarseSketch {
              std::size_t first, std::size_t count, float* scores) const {
     const simd::TileJob<std::int32_t> job{queries, query_count, words(), &panels_[first * words()],
                                           count,   words()};
-    simd::run<simd::Tiles>(level_, job, Products{units, &biases_[first], scores, count});
+    simd::run<simd::Tiles>(level_, job, IntegerProducts{units, &biases_[first], scores, count});
   }
 
  private:
-  static constexpr float radius = 32000;
+  static constexpr float full_length = 32000;  // R
 
+  /// The kernel that scales values, rounds them to 16 bits and packs two in each word.
   struct Round {
     template <class Isa>
     DBL_KERNEL static void run(const float* values, std::size_t count, std::size_t words,
@@ -71,7 +72,8 @@ class CoarseSketch {
     }
   };
 
-  struct Products {
+  /// The tile rule that adds up integer products, and turns each sum into a float32 score.
+  struct IntegerProducts {
     const float* units;
     const float* biases;
     float* scores;
@@ -101,7 +103,7 @@ class CoarseSketch {
   std::size_t columns_;
   Span<const float> biases_;  // the fine sketch's
   float longest_ = 0;
-  double blur_ = 0;  // for each unit of a query's length
+  double product_error_ = 0;  // for each unit of a query's length
   simd::Buffer<std::int32_t> panels_;
 };
 

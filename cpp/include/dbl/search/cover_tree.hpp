@@ -1,11 +1,10 @@
-// The searcher that prunes by the triangle inequality. It serves any true metric.
+// Search in a cover tree, which cover_tree_builder.hpp builds.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -16,6 +15,7 @@
 
 namespace dbl {
 
+/// The searcher that prunes by the triangle inequality. It serves any true metric.
 template <class Metric, class Points>
 class CoverTree {
  public:
@@ -31,15 +31,17 @@ class CoverTree {
   const detail::CoverLayout& layout() const { return layout_; }
   bool wants_sorted_queries() const { return points_.copied_bytes() > detail::cached_bytes; }
 
+  /// One thread's depth-first search, which visits the nearest centres first.
+  template <class Result>
   class Worker {
    public:
     Worker(const CoverTree& tree, std::size_t /*k*/)
         : tree_(&tree), query_(tree.metric_), triangle_(tree.metric_.rounding()) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
       evaluations_ = 0;
-      for (Nearest& result : results) {
+      for (Result& result : results) {
         query_.prepare(queries[first++]);
         descend(result);
       }
@@ -48,7 +50,7 @@ class CoverTree {
 
     /// The first position of the leaf that the nearest centres lead to.
     template <class Point>
-    std::uint32_t place(const Point& query) {
+    std::uint32_t locate(const Point& query) {
       query_.prepare(query);
       const std::vector<Node>& nodes = tree_->layout_.nodes;
       const Node* node = nodes.data();
@@ -58,9 +60,8 @@ class CoverTree {
         for (std::size_t i = 0; i < node->count; ++i) centers[i] = nodes[node->first + i].center;
         measure(query_, tree_->points_.view(), {centers.data(), node->count}, infinity,
                 distances.data());
-        node =
-            &nodes[node->first] +
-            (std::min_element(distances.data(), distances.data() + node->count) - distances.data());
+        const double* nearest = std::min_element(distances.data(), distances.data() + node->count);
+        node = &nodes[node->first] + (nearest - distances.data());
       }
       return node->first;
     }
@@ -76,7 +77,7 @@ class CoverTree {
       double lower;
     };
 
-    void descend(Nearest& result) {
+    void descend(Result& result) {
       const Node* const root = tree_->layout_.nodes.data();
       const double distance = query_.distance(tree_->points_.view()[root->center], infinity);
       ++evaluations_;
@@ -95,7 +96,7 @@ class CoverTree {
       }
     }
 
-    void search_leaf(const Visit& visit, Nearest& result) {
+    void search_leaf(const Visit& visit, Result& result) {
       const detail::CoverLayout& layout = tree_->layout_;
       const std::size_t end = std::size_t{visit.node->first} + visit.node->count;
       const double bound = result.bound();
@@ -112,7 +113,7 @@ class CoverTree {
     }
 
     /// Measures the centres of the children that can still matter, and queues those children.
-    void open(const Visit& visit, Nearest& result) {
+    void open(const Visit& visit, Result& result) {
       const Node* const children = &tree_->layout_.nodes[visit.node->first];
       std::array<const Node*, max_children> nodes{children};
       std::array<PointId, max_children> centers;
@@ -169,9 +170,8 @@ class CoverTree {
 
  private:
   static Metric checked(Metric metric) {
-    if (!metric.has_triangle_inequality()) {
-      throw std::invalid_argument("the cover tree needs symmetry and the triangle inequality");
-    }
+    detail::require(metric.has_triangle_inequality(),
+                    "the cover tree needs symmetry and the triangle inequality");
     return metric;
   }
 

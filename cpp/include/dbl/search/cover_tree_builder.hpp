@@ -1,14 +1,4 @@
-// Builds a cover tree (Beygelzimer, Kakade and Langford 2006) top-down, a level at a time.
-//
-// Invariants:
-//   nesting      a node's first child has the node's own centre;
-//   covering     every point under a node is within its measured `radius` of its centre;
-//   separation   siblings' centres are more than radius / base apart;
-//   shrinking    a child's radius is at most radius / base, unless the node has max_children;
-//   nearness     every point is under the sibling whose centre is nearest to it.
-//
-// Data of high intrinsic dimension would give a node as many children as points, and the build
-// quadratic time. Hence the cap on children, and a leaf where splitting keeps failing to help.
+// Builds a cover tree (Beygelzimer, Kakade and Langford 2006), and defines its layout.
 #pragma once
 
 #include <algorithm>
@@ -24,10 +14,10 @@
 
 namespace dbl::detail {
 
+/// A ball of points in a cover tree. Its `parent_distance` is between the two centres.
 struct CoverNode {
-  /// A position in the ids.
-  std::uint32_t center = 0;
-  /// Children, as a range of nodes; or, in a leaf, points other than the centre, as a range of ids.
+  std::uint32_t center = 0;  // a position in the layout's ids
+  /// The range of nodes that are its children or, in a leaf, of ids that are its other points.
   std::uint32_t first = 0;
   std::uint32_t count = 0;
   bool is_leaf = true;
@@ -35,6 +25,12 @@ struct CoverNode {
   double parent_distance = 0;
 };
 
+/// A cover tree as flat arrays. It keeps these invariants:
+///   nesting      a node's first child has the node's own centre;
+///   covering     every point under a node is within its measured `radius` of its centre;
+///   separation   siblings' centres are more than radius / base apart;
+///   shrinking    a child's radius is at most radius / base, unless the node has max_children;
+///   nearness     every point is under the sibling whose centre is nearest to it.
 struct CoverLayout {
   static constexpr double base = 2;
   static constexpr std::size_t max_children = 16;
@@ -42,7 +38,7 @@ struct CoverLayout {
 
   std::vector<CoverNode> nodes;  // the root first
   std::vector<PointId> ids;
-  std::vector<double> center_distances;  // of ids, each from the centre of its leaf
+  std::vector<double> center_distances;  // from each of the ids to the centre of its leaf
 };
 
 /// Lower bounds from the triangle inequality that stay valid under a metric's rounding.
@@ -71,6 +67,9 @@ class Triangle {
   double shrink_;
 };
 
+/// The builder of a CoverLayout, which works top-down, a level at a time.
+/// Data of high intrinsic dimension would give a node as many children as points, and the build
+/// quadratic time. Hence the cap on children, and a leaf where splitting keeps failing to help.
 template <class Metric, class Points>
 class CoverTreeBuilder {
  public:
@@ -92,12 +91,13 @@ class CoverTreeBuilder {
   static constexpr std::size_t max_stalls = 8;
   static constexpr std::size_t batch_size = 256;
 
-  /// A leaf to split. It stalled each time that it kept most of its parent's points and radius.
+  /// A leaf to split. `stalls` counts the splits above it that barely shrank their node.
   struct Task {
     std::size_t node;
     std::size_t stalls;
   };
 
+  /// One thread's query and buffers for splitting a node.
   struct Scratch {
     explicit Scratch(const Metric& metric) : query(metric) {}
 
@@ -107,7 +107,7 @@ class CoverTreeBuilder {
     std::vector<double> distances;
   };
 
-  /// A new centre, and its distance from each earlier one.
+  /// A new centre that competes for its node's points, with its distance from each earlier one.
   struct Rival {
     PointId center;
     std::uint8_t child;
@@ -130,7 +130,7 @@ class CoverTreeBuilder {
     return node.count > CoverLayout::leaf_size && node.radius > 0 && stalls < max_stalls;
   }
 
-  /// Threads share the points of a large node, and share out the small nodes.
+  /// All threads work on each large node together, and then each takes whole small nodes.
   std::vector<std::vector<CoverNode>> split_all(const std::vector<Task>& level,
                                                 const Execution& execution) {
     std::size_t total = 0;
@@ -208,7 +208,7 @@ class CoverTreeBuilder {
     return count == 0 ? end : scratch.uncovered[noise % count];
   }
 
-  /// Leaves the query prepared for the new centre.
+  /// Measures a new centre against the earlier ones, and leaves the query prepared for it.
   Rival introduce(PointId center, const std::vector<CoverNode>& children, Query& query) const {
     Rival rival{center, static_cast<std::uint8_t>(children.size()), {}};
     std::array<PointId, CoverLayout::max_children> centers{};
@@ -291,7 +291,7 @@ class CoverTreeBuilder {
   const Points& points_;
   Triangle triangle_;
   CoverLayout layout_;
-  std::vector<std::uint8_t> owners_;  // of ids: the child that holds each, while its node is split
+  std::vector<std::uint8_t> owners_;  // the child that holds each id, while its node is split
 };
 
 }  // namespace dbl::detail

@@ -1,8 +1,4 @@
-// The SIMD searcher for dense rows: quick scores rule points out, float64 measures the rest.
-//
-// Euclidean scores come in three stages, each about half as fast as the last and far more precise.
-// When one leaves too many points, as with outliers or distant clusters, the searcher moves on to
-// the next for good.
+// Search among dense rows, in which quick scores rule points out and float64 measures the rest.
 #pragma once
 
 #include <algorithm>
@@ -14,14 +10,17 @@
 #include <vector>
 
 #include "dbl/search/coarse_sketch.hpp"
-#include "dbl/search/finalists.hpp"
+#include "dbl/search/exact_pass.hpp"
 #include "dbl/search/scan.hpp"
 #include "dbl/search/shortlist.hpp"
 
 namespace dbl {
 
-/// Holds a float32 copy of the points, and for p = 2 a 16-bit one.
+/// The SIMD searcher for dense rows. It holds a float32 copy of them, and for p = 2 a 16-bit one.
 /// Orders below 1/4, and finite ones above 16, measure every point.
+/// Euclidean scores come in three stages, each about half as fast as the last and far more precise.
+/// When one leaves too many points, as with outliers or distant clusters, a k-nearest search moves
+/// the searcher on to the next for good. A search by radius moves on only for its own duration.
 template <class T>
 class DenseScan {
   enum class Stage : std::uint8_t { integers, floats, differences };
@@ -41,18 +40,20 @@ class DenseScan {
     while (chunk_ > detail::Sketch::padding && chunk_ * points.columns > 64 * 1024) chunk_ /= 2;
   }
 
+  /// One thread's encoded queries, with their scores and shortlists.
+  template <class Result>
   class Worker {
    public:
     Worker(const DenseScan& scan, std::size_t k)
         : scan_(&scan),
           k_(k),
           query_(scan.metric_),
-          finalists_(scan.metric_, scan.points_, simd::tile_rows),
+          exact_pass_(scan.metric_, scan.points_, simd::tile_rows),
           scores_(simd::tile_rows * scan.chunk_),
           run_minima_(scores_.size() / 4) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
       const detail::Sketch& sketch = scan_->sketch_;
       if (sketch.padded_size() == 0 || 2 * k_ > scan_->ids_.size()) {
         return measure_all(queries, first, results);
@@ -61,11 +62,12 @@ class DenseScan {
       const std::size_t budget =
           256 + results.size() * (2 + k_ + k_ / 2 + sketch.padded_size() / 128);
       const Stage last = sketch.is_euclidean() ? Stage::differences : Stage::floats;
-      for (stage_ = scan_->stage_;;) {
+      for (stage_ = std::max<Stage>(stage_, scan_->stage_);;) {
         encode(queries, first, results.size());
         if (sweep(queries, first, results, stage_ == last ? SIZE_MAX : budget)) return evaluations_;
-        scan_->stage_ = stage_ = stage_ == Stage::integers ? Stage::floats : Stage::differences;
-        for (Nearest& result : results) result.clear();
+        stage_ = stage_ == Stage::integers ? Stage::floats : Stage::differences;
+        if (!Result::has_fixed_bound) scan_->stage_ = stage_;
+        for (Result& result : results) result.clear();
       }
     }
 
@@ -91,13 +93,13 @@ class DenseScan {
       }
     }
 
-    /// Passes over all the points. Returns false, unfinished, rather than exceed the budget.
+    /// Passes over all the points. Returns false, unfinished, once it has exceeded the budget.
     template <class Queries>
-    bool sweep(const Queries& queries, std::size_t first, Span<Nearest> results,
+    bool sweep(const Queries& queries, std::size_t first, Span<Result> results,
                std::size_t budget) {
       const detail::Sketch& sketch = scan_->sketch_;
       evaluations_ = 0;
-      finalists_.clear();
+      exact_pass_.clear();
       for (std::size_t point = 0; point < sketch.padded_size(); point += scan_->chunk_) {
         if (point > 0) checkpoint();
         const std::size_t count = std::min(scan_->chunk_, sketch.padded_size() - point);
@@ -105,28 +107,36 @@ class DenseScan {
         const bool is_last = point + count == sketch.padded_size();
         for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_rows) {
           const std::size_t rows = std::min(simd::tile_rows, results.size() - tile);
+          const bool has_bounds = Result::has_fixed_bound || (point > 0 && evaluations_ > 0);
+          for (std::size_t i = tile; i < tile + rows && has_bounds; ++i)
+            shortlists_[i].limit(sketch.key(results[i].bound()));
           score(tile, rows, chunk);
-          simd::run<Sift>(sketch.level(), Span<detail::Shortlist>(&shortlists_[tile], rows), chunk,
-                          is_last);
+          sift({&shortlists_[tile], rows}, chunk, is_last);
           for (std::size_t i = tile; i < tile + rows; ++i) {
             if (is_due(shortlists_[i], point == 0, is_last))
-              nominate(queries[first + i], shortlists_[i], results[i]);
+              hand_over(queries[first + i], shortlists_[i], results[i]);
           }
-          if (evaluations_ > budget) return false;
-          finalists_.measure();
-          for (std::size_t i = tile; i < tile + rows && !is_last && evaluations_ > 0; ++i) {
-            shortlists_[i].limit(sketch.key(results[i].bound()));
-          }
+          exact_pass_.measure();
+          if (is_over(budget, results)) return false;
         }
       }
       return true;
     }
 
+    /// A search by radius has no k to budget for, so each neighbour that it finds adds its share.
+    bool is_over(std::size_t budget, Span<Result> results) const {
+      if constexpr (Result::has_fixed_bound) {
+        for (std::size_t i = 0; i < results.size() && evaluations_ > budget; ++i)
+          budget += results[i].size() * 3 / 2;
+      }
+      return evaluations_ > budget;
+    }
+
     template <class Row>
-    void nominate(const Row& query, detail::Shortlist& shortlist, Nearest& result) {
+    void hand_over(const Row& query, detail::Shortlist& shortlist, Result& result) {
       const Span<const detail::Shortlist::Entry> entries = shortlist.entries();
-      finalists_.add(query, result, entries.size(),
-                     [&](std::size_t i) { return scan_->ids_[entries[i].position]; });
+      exact_pass_.add(query, result, entries.size(),
+                      [&](std::size_t i) { return scan_->ids_[entries[i].position]; });
       evaluations_ += entries.size();
       shortlist.clear_entries();
     }
@@ -142,23 +152,21 @@ class DenseScan {
       }
     }
 
-    /// A step at a time for all the queries of a tile, so that the CPU overlaps their latencies.
-    struct Sift {
-      template <class Isa>
-      DBL_KERNEL static void run(Span<detail::Shortlist> shortlists, const detail::Chunk& all,
-                                 bool is_last) {
+    /// Adds a chunk to a tile's shortlists, a step at a time for all so that latencies overlap.
+    void sift(Span<detail::Shortlist> shortlists, const detail::Chunk& all, bool is_last) const {
+      simd::run_lambda(scan_->sketch_.level(), [=](auto isa) DBL_LAMBDA {
         std::array<detail::Chunk, simd::tile_rows> chunks;
         std::array<bool, simd::tile_rows> has_arrivals;
         for (std::size_t i = 0; i < shortlists.size(); ++i) {
           chunks[i] = {all.scores + i * all.size, all.first, all.size,
                        all.run_minima + i * all.size / 4};
-          has_arrivals[i] = shortlists[i].survey<Isa>(chunks[i], is_last);
+          has_arrivals[i] = shortlists[i].survey<decltype(isa)>(chunks[i], is_last);
         }
         for (std::size_t i = 0; i < shortlists.size(); ++i) {
-          if (has_arrivals[i]) shortlists[i].collect<Isa>(chunks[i]);
+          if (has_arrivals[i]) shortlists[i].collect<decltype(isa)>(chunks[i]);
         }
-      }
-    };
+      });
+    }
 
     template <class U>
     static Span<const U> dense(Span<const U> row) {
@@ -179,8 +187,8 @@ class DenseScan {
     }
 
     template <class Queries>
-    std::size_t measure_all(const Queries& queries, std::size_t first, Span<Nearest> results) {
-      for (Nearest& result : results) {
+    std::size_t measure_all(const Queries& queries, std::size_t first, Span<Result> results) {
+      for (Result& result : results) {
         checkpoint();
         query_.prepare(queries[first++]);
         offer_all(query_, scan_->points_, scan_->ids_, result);
@@ -190,16 +198,15 @@ class DenseScan {
 
     const DenseScan* scan_;
     std::size_t k_;
-    Stage stage_ = Stage::floats;
+    Stage stage_ = Stage::integers;
     Minkowski::Query query_;
-    detail::Finalists<T> finalists_;
+    detail::ExactPass<T, Result> exact_pass_;
     simd::Buffer<float> encoded_;
     simd::Buffer<std::int32_t> words_;
     std::array<float, block_size> units_{};
     simd::Buffer<float> scores_;
     simd::Buffer<float> run_minima_;  // at most 16 lanes for each 64 scores
     std::vector<detail::Shortlist> shortlists_;
-
     std::size_t evaluations_ = 0;
   };
 

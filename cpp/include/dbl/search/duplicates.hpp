@@ -45,8 +45,7 @@ template <class Points>
 inline constexpr bool
     has_bytes<Points, std::void_t<decltype(bytes_of(std::declval<const Points&>(), 0))>> = true;
 
-/// Links the copies of each point in ascending order. Points of unknown types all count as
-/// distinct.
+/// An ascending chain of each point's copies. Points of unknown types all count as distinct.
 class Duplicates {
  public:
   template <class Points>

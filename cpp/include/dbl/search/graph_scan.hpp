@@ -1,16 +1,17 @@
-// The searcher that walks outwards from each query node until it has met k points.
+// Search among the nodes of a graph, with no work in advance.
 #pragma once
 
 #include <cstddef>
 #include <vector>
 
 #include "dbl/metrics/shortest_path.hpp"
-#include "dbl/search/nearest.hpp"
+#include "dbl/search/results.hpp"
 
 namespace dbl {
 
 using Nodes = Span<const NodeId>;
 
+/// The searcher that walks outwards from each query node until it passes the result's bound.
 class GraphScan {
  public:
   static constexpr std::size_t block_size = 16;
@@ -22,14 +23,16 @@ class GraphScan {
     for (const PointId id : ids) point_at_.at(static_cast<std::size_t>(points[id])) = id;
   }
 
+  /// One thread's walk, which is Dijkstra's algorithm.
+  template <class Result>
   class Worker {
    public:
     Worker(const GraphScan& scan, std::size_t /*k*/) : scan_(&scan), query_(scan.metric_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
       std::size_t evaluations = 0;
-      for (Nearest& result : results) {
+      for (Result& result : results) {
         query_.prepare(queries[first++]);
         for (std::size_t rank = 0;; ++rank) {
           const NodeId node = query_.ranked(rank, result.bound());

@@ -1,4 +1,4 @@
-// The searcher that finds the k nearest points of every node in one pass, and then looks them up.
+// Search among the nodes of a graph, with the answer for every node found in advance.
 //
 // Labels (distance, point) spread from all points at once, in order of distance. A node drops a
 // label once k others are sure to beat it on any path through that node. One beats another for
@@ -19,12 +19,13 @@
 
 namespace dbl {
 
+/// The error that a GraphTable throws when its build passes the time limit.
 struct OutOfTime : std::runtime_error {
   OutOfTime() : std::runtime_error("the table was not finished in time") {}
 };
 
-/// Holds nodes x k labels, and answers any k up to that one. The build is serial. Inexact lengths
-/// over a vast range make nodes keep many more labels, so it can be given `seconds` to finish in.
+/// The searcher that stores k labels at each node, and answers up to that k. Its serial build can
+/// be limited to `seconds`, as inexact lengths over a vast range make nodes keep many more labels.
 class GraphTable {
  public:
   static constexpr std::size_t block_size = 256;
@@ -32,7 +33,7 @@ class GraphTable {
   GraphTable(const ShortestPath& metric, const Nodes& points, const std::vector<PointId>& ids,
              const Execution& execution, std::size_t k, double seconds = infinity)
       : k_(k), slack_(metric.slack()), labels_(metric.backward().size()) {
-    if (k == 0) throw std::invalid_argument("k must be positive");
+    detail::require(k > 0, "k must be positive");
     parallel_for(execution.serial(), 1, 1, [&](std::size_t /*task*/) {
       Queue queue;
       for (const PointId id : ids) arrive({{0, id}, points[id]}, queue);
@@ -40,16 +41,17 @@ class GraphTable {
     });
   }
 
+  /// A reader of the table, which checks that it holds enough labels for k.
+  template <class Result>
   class Worker {
    public:
     Worker(const GraphTable& table, std::size_t k) : table_(&table) {
-      if (k > table.k_)
-        throw std::invalid_argument("k is above the one that the table was built for");
+      detail::require(k <= table.k_, "k is above the one that the table was built for");
     }
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) const {
-      for (Nearest& result : results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) const {
+      for (Result& result : results) {
         for (const Neighbor& label : table_->labels_[static_cast<std::size_t>(queries[first++])]) {
           if (!result.offer(label.distance, label.id)) break;
         }
@@ -62,6 +64,7 @@ class GraphTable {
   };
 
  private:
+  /// A label that has reached a node, and has yet to spread along its edges.
   struct Arrival {
     Neighbor label;
     NodeId node;
@@ -69,7 +72,7 @@ class GraphTable {
     bool operator>(const Arrival& other) const { return other.label < label; }
   };
 
-  /// Arrivals that come in order, as they all do when edges are equally long, skip the heap.
+  /// A priority queue. Arrivals that come in order, as with equally long edges, skip its heap.
   class Queue {
    public:
     bool empty() const { return ordered_.empty() && others_.empty(); }
@@ -105,10 +108,10 @@ class GraphTable {
     Pacer pacer;
     while (!queue.empty()) {
       const auto [label, node] = queue.pop();
-      const std::vector<Neighbor>& own = labels_[static_cast<std::size_t>(node)];
-      if (!std::binary_search(own.begin(), own.end(), label)) continue;  // dropped since
+      const std::vector<Neighbor>& labels = labels_[static_cast<std::size_t>(node)];
+      if (!std::binary_search(labels.begin(), labels.end(), label)) continue;  // dropped meanwhile
       const SparseRow edges = graph[static_cast<std::size_t>(node)];
-      if (pacer.advance((edges.size() + 1) * own.size()) &&
+      if (pacer.advance((edges.size() + 1) * labels.size()) &&
           std::chrono::duration<double>(Clock::now() - start).count() > seconds) {
         throw OutOfTime();
       }
@@ -121,36 +124,40 @@ class GraphTable {
   /// Keeps the node's labels ascending, with at most one for each point.
   void arrive(const Arrival& arrival, Queue& queue) {
     const Neighbor& label = arrival.label;
-    std::vector<Neighbor>& own = labels_[static_cast<std::size_t>(arrival.node)];
-    if (is_beaten(label, own)) return;
-    const auto same = std::find_if(own.rbegin(), own.rend(),
+    std::vector<Neighbor>& labels = labels_[static_cast<std::size_t>(arrival.node)];
+    if (is_beaten(label, labels)) return;
+    const auto same = std::find_if(labels.rbegin(), labels.rend(),
                                    [&](const Neighbor& other) { return other.id == label.id; });
-    if (same != own.rend()) {
+    if (same != labels.rend()) {
       if (same->distance <= label.distance) return;
-      own.erase(same.base() - 1);
+      labels.erase(same.base() - 1);
     }
-    own.reserve(k_ + 1);
-    own.push_back(label);
-    auto place = own.end() - 1;
-    for (; place != own.begin() && label < place[-1]; --place) *place = place[-1];
+    labels.reserve(k_ + 1);
+    labels.push_back(label);
+    auto place = labels.end() - 1;
+    for (; place != labels.begin() && label < place[-1]; --place) *place = place[-1];
     *place = label;
-    while (own.size() > k_ && is_beaten(own.back(), own)) own.pop_back();
+    while (labels.size() > k_ && is_beaten(labels.back(), labels)) labels.pop_back();
     queue.push(arrival);
   }
 
-  bool is_beaten(const Neighbor& label, const std::vector<Neighbor>& own) const {
-    if (own.size() < k_ || !(own[k_ - 1] < label)) return false;
+  bool is_beaten(const Neighbor& label, const std::vector<Neighbor>& labels) const {
+    if (labels.size() < k_ || !(labels[k_ - 1] < label)) return false;
     const double safe = label.distance - slack_;
-    if (slack_ == 0 || own[k_ - 1].distance < safe) return true;
+    if (slack_ == 0 || labels[k_ - 1].distance < safe) return true;
     const auto beats = [&](const Neighbor& other) {
       return other.distance < safe || (other.distance <= label.distance && other.id < label.id);
     };
-    return static_cast<std::size_t>(std::count_if(own.begin(), own.end(), beats)) >= k_;
+    return static_cast<std::size_t>(std::count_if(labels.begin(), labels.end(), beats)) >= k_;
   }
 
   std::size_t k_;
   double slack_;
   std::vector<std::vector<Neighbor>> labels_;
 };
+
+/// The table forgets all but the k nearest points, so search by radius needs GraphScan.
+template <>
+inline constexpr bool can_search_within<GraphTable> = false;
 
 }  // namespace dbl

@@ -1,4 +1,4 @@
-// Exact k-nearest search over any searcher.
+// Exact search over any searcher, for the k nearest points or for all within a radius.
 //
 // A searcher holds the structure that finds neighbours. It has these members:
 //
@@ -6,17 +6,18 @@
 //   Searcher(metric, points, std::vector<PointId> ids, const Execution&, ...);
 //   static constexpr std::size_t block_size;     // the most queries in one call below
 //
+//   template <class Result>                      // Nearest or Within
 //   class Worker {                               // one per thread
-//     Worker(const Searcher&, std::size_t k);
-//     // Offers results[i] every point that can be among the nearest of queries[first + i], and
-//     // returns the number of exact distances that it computed.
-//     std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results);
+//     Worker(const Searcher&, std::size_t k);    // the k() of the results
+//     // Offers results[i] every point that it can admit for queries[first + i], each at most
+//     // once, and returns the number of exact distances that it computed.
+//     std::size_t search(const Queries& queries, std::size_t first, Span<Result> results);
 //   };
 //
 // A tree that outgrows the cache is faster if neighbouring queries follow each other. It may offer
 //
 //   bool wants_sorted_queries() const;
-//   std::uint32_t Worker::place(query);          // nearby queries get nearby places
+//   std::uint32_t Worker::locate(query);         // nearby queries get nearby numbers
 #pragma once
 
 #include <algorithm>
@@ -25,17 +26,24 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "dbl/parallel.hpp"
 #include "dbl/search/duplicates.hpp"
-#include "dbl/search/nearest.hpp"
+#include "dbl/search/results.hpp"
 #include "dbl/search/sorted_queries.hpp"
 
 namespace dbl {
 
-/// Borrows the points. Immutable once built, so any number of threads may search it at once.
+/// The neighbours of several queries, as CSR: query i has entries offsets[i] up to offsets[i + 1].
+struct NeighborLists {
+  std::vector<std::int64_t> offsets{0};
+  std::vector<std::int64_t> indices;
+  std::vector<double> distances;
+  std::size_t evaluations = 0;  // the number of exact distances computed
+};
+
+/// An exact index of borrowed points. It is immutable, so any number of threads may search it.
 template <class Searcher>
 class Index {
  public:
@@ -55,102 +63,144 @@ class Index {
   template <class Queries>
   std::size_t search(const Queries& queries, std::size_t k, double* distances,
                      std::int64_t* indices, const Execution& execution = {}) const {
-    checked_k(k);
-    if constexpr (detail::can_sort_queries<Searcher>) {
-      if (searcher_.wants_sorted_queries() && queries.size() >= 1024 &&
-          queries.size() <= max_points) {
-        const std::vector<std::uint64_t> order =
-            detail::sort_by_place(searcher_, queries, execution);
-        const detail::SortedQueries<Queries> sorted{queries, order};
-        return search_rows(sorted, k, distances, indices, execution,
-                           [&](std::size_t i) { return sorted.row(i); });
-      }
-    }
-    return search_rows(queries, k, distances, indices, execution, [](std::size_t i) { return i; });
+    return search_all(queries, Nearest(checked_k(k)), k, execution,
+                      [&](std::size_t row, Span<const Neighbor> found) {
+                        write(found, distances + row * k, indices + row * k);
+                      });
   }
 
-  /// Searches on the calling thread, and keeps its memory from one call to the next. The index
-  /// outlives it. One per thread.
-  class Cursor {
+  /// Lists the points at most `radius` from each query, in the order of search(). An infinite
+  /// radius lists them all, even those infinitely far. The result is held twice while it is built.
+  template <class Queries>
+  NeighborLists search_within(const Queries& queries, double radius,
+                              const Execution& execution = {}) const {
+    static_assert(can_search_within<Searcher>, "this searcher finds only the k nearest points");
+    detail::require(radius >= 0, "the radius must be zero or more");
+    std::vector<std::vector<Neighbor>> rows(queries.size());
+    NeighborLists lists;
+    lists.evaluations = search_all(queries, Within(radius), radius == infinity ? size_ : 0,
+                                   execution, [&](std::size_t row, Span<const Neighbor> found) {
+                                     if (found.size() > 4096) checkpoint();
+                                     rows[row].assign(found.begin(), found.end());
+                                   });
+    for (const std::vector<Neighbor>& row : rows)
+      lists.offsets.push_back(lists.offsets.back() + static_cast<std::int64_t>(row.size()));
+    lists.indices.resize(static_cast<std::size_t>(lists.offsets.back()));
+    lists.distances.resize(lists.indices.size());
+    parallel_for(execution, rows.size(), 256, [&](std::size_t row) {
+      const std::int64_t first = lists.offsets[row];
+      write(rows[row], lists.distances.data() + first, lists.indices.data() + first);
+    });
+    return lists;
+  }
+
+  /// A search on the calling thread, which keeps its memory from one call to the next. The index
+  /// outlives it. It adds what searchers leave out: copies of points, and infinitely far points.
+  template <class Result>
+  class BasicCursor {
    public:
-    Cursor(const Index& index, std::size_t k, std::size_t block = 1)
-        : index_(&index), worker_(index.searcher_, index.checked_k(k)) {
-      for (std::size_t i = 0; i < block; ++i) results_.emplace_back(k);
-    }
+    BasicCursor(const Index& index, std::size_t k)
+        : BasicCursor(index, Nearest(index.checked_k(k)), k, 1) {}
 
     /// Writes the k neighbours of queries[row].
     template <class Queries>
     void search(const Queries& queries, std::size_t row, double* distances, std::int64_t* indices) {
       find(queries, row, 1);
-      write(0, distances, indices);
+      write(finish(0), distances, indices);
     }
 
    private:
     friend Index;
 
+    BasicCursor(const Index& index, const Result& empty, std::size_t least_count, std::size_t block)
+        : duplicates_(&index.duplicates_),
+          least_count_(least_count),
+          worker_(index.searcher_, empty.k()),
+          results_(block, empty) {}
+
     template <class Queries>
     std::size_t find(const Queries& queries, std::size_t first, std::size_t count) {
-      const Span<Nearest> results(results_.data(), count);
-      for (Nearest& result : results) result.clear();
+      const Span<Result> results(results_.data(), count);
+      for (Result& result : results) result.clear();
       return worker_.search(queries, first, results);
     }
 
-    void write(std::size_t place, double* distances, std::int64_t* indices) {
-      Nearest& result = results_[place];
-      if (index_->duplicates_.any()) add_copies(result);
-      const Span<const Neighbor> found = result.finish();
-      for (std::size_t i = 0; i < found.size(); ++i) {
-        distances[i] = found[i].distance;
-        indices[i] = found[i].id;
-      }
-      if (found.size() == result.k()) return;
-      // All other points are infinitely far, and tie.
-      taken_.assign(indices, indices + found.size());
-      std::sort(taken_.begin(), taken_.end());
-      std::int64_t id = 0;
-      for (std::size_t i = found.size(); i < result.k(); ++i) {
-        while (std::binary_search(taken_.begin(), taken_.end(), id)) ++id;
-        distances[i] = infinity;
-        indices[i] = id++;
-      }
+    /// The neighbours of the block's query i, in ascending order. They last until the next call.
+    Span<const Neighbor> finish(std::size_t i) {
+      if (duplicates_->any()) add_copies(results_[i]);
+      const Span<const Neighbor> found = results_[i].finish();
+      return found.size() < least_count_ ? with_infinitely_far(found) : found;
     }
 
-    // A copy among the k nearest comes after its first copy, which the searcher has therefore
-    // found.
-    void add_copies(Nearest& result) {
+    // A copy comes after its first copy in any result, so the searcher has found that one.
+    void add_copies(Result& result) {
       const Span<const Neighbor> found = result.finish();
-      firsts_.assign(found.begin(), found.end());
+      neighbors_.assign(found.begin(), found.end());
       result.clear();
-      for (const Neighbor& first : firsts_) {
+      for (const Neighbor& first : neighbors_) {
         PointId copy = first.id;
         while (copy != no_point && result.offer(first.distance, copy))
-          copy = index_->duplicates_.next(copy);
+          copy = duplicates_->next(copy);
       }
     }
 
-    const Index* index_;
-    typename Searcher::Worker worker_;
-    std::vector<Nearest> results_;
-    std::vector<Neighbor> firsts_;
-    std::vector<std::int64_t> taken_;
+    // All the points that were not found tie at infinity, so the lowest ids come next.
+    Span<const Neighbor> with_infinitely_far(Span<const Neighbor> found) {
+      neighbors_.assign(found.begin(), found.end());
+      is_found_.assign(least_count_, false);
+      for (const Neighbor& neighbor : found) {
+        if (neighbor.id < least_count_) is_found_[neighbor.id] = true;
+      }
+      for (PointId id = 0; neighbors_.size() < least_count_; ++id) {
+        if (!is_found_[id]) neighbors_.push_back({infinity, id});
+      }
+      return neighbors_;
+    }
+
+    const detail::Duplicates* duplicates_;
+    std::size_t least_count_;  // infinitely far points fill a result up to this size
+    typename Searcher::template Worker<Result> worker_;
+    std::vector<Result> results_;
+    std::vector<Neighbor> neighbors_;
+    std::vector<bool> is_found_;
   };
+  using Cursor = BasicCursor<Nearest>;
 
  private:
-  template <class Queries, class RowOf>
-  std::size_t search_rows(const Queries& queries, std::size_t k, double* distances,
-                          std::int64_t* indices, const Execution& execution,
-                          const RowOf& row_of) const {
+  /// Calls take(row, neighbours) for each query, on any thread. Returns what search() returns.
+  template <class Queries, class Result, class Take>
+  std::size_t search_all(const Queries& queries, const Result& empty, std::size_t least_count,
+                         const Execution& execution, const Take& take) const {
     const std::size_t share = detail::divide_up(queries.size(), execution.thread_count());
     const std::size_t block = std::clamp<std::size_t>(share, 1, Searcher::block_size);
-    std::atomic<std::size_t> evaluations{0};
-    parallel_blocks(
-        execution, queries.size(), block, [&] { return Cursor(*this, k, block); },
-        [&](Cursor& cursor, std::size_t begin, std::size_t end) {
-          evaluations += cursor.find(queries, begin, end - begin);
-          for (std::size_t i = begin; i < end; ++i)
-            cursor.write(i - begin, distances + row_of(i) * k, indices + row_of(i) * k);
-        });
-    return evaluations;
+    const auto search_in_order = [&](const auto& ordered, const auto& row_of) {
+      std::atomic<std::size_t> evaluations{0};
+      parallel_blocks(
+          execution, ordered.size(), block,
+          [&] { return BasicCursor<Result>(*this, empty, least_count, block); },
+          [&](BasicCursor<Result>& cursor, std::size_t begin, std::size_t end) {
+            evaluations += cursor.find(ordered, begin, end - begin);
+            for (std::size_t i = begin; i < end; ++i) take(row_of(i), cursor.finish(i - begin));
+          });
+      return evaluations.load();
+    };
+    if constexpr (detail::can_sort_queries<Searcher>) {
+      if (searcher_.wants_sorted_queries() && queries.size() >= 1024 &&
+          queries.size() <= max_points) {
+        const std::vector<std::uint64_t> order =
+            detail::sort_by_location<Result>(searcher_, queries, execution);
+        const detail::SortedQueries<Queries> sorted{queries, order};
+        return search_in_order(sorted, [&](std::size_t i) { return sorted.row(i); });
+      }
+    }
+    return search_in_order(queries, [](std::size_t i) { return i; });
+  }
+
+  static void write(Span<const Neighbor> found, double* distances, std::int64_t* indices) {
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      distances[i] = found[i].distance;
+      indices[i] = found[i].id;
+    }
   }
 
   std::size_t checked_k(std::size_t k) const {
@@ -162,7 +212,7 @@ class Index {
   }
 
   static std::size_t checked_size(std::size_t size) {
-    if (size == 0) throw std::invalid_argument("an index needs at least one point");
+    detail::require(size > 0, "an index needs at least one point");
     if (size > max_points) {
       throw std::length_error("an index holds at most " + std::to_string(max_points) + " points");
     }

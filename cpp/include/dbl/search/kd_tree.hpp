@@ -1,4 +1,4 @@
-// The searcher for dense rows of few columns, in any Lp distance: a k-d tree of median splits.
+// Search among dense rows of few columns, in any Lp distance.
 #pragma once
 
 #include <algorithm>
@@ -12,13 +12,13 @@
 
 #include "dbl/metrics/minkowski.hpp"
 #include "dbl/parallel.hpp"
-#include "dbl/search/nearest.hpp"
+#include "dbl/search/results.hpp"
 #include "dbl/search/sorted_queries.hpp"
 
 namespace dbl {
 
-/// A complete binary tree: node i has children 2 i and 2 i + 1, and the root is node 1. It holds a
-/// copy of the points in the order of its leaves.
+/// The searcher that splits at medians, into a complete binary tree. The root is node 1, and node i
+/// has children 2 i and 2 i + 1. It holds a copy of the points in the order of its leaves.
 template <class T>
 class KdTree {
  public:
@@ -36,28 +36,30 @@ class KdTree {
     parallel_for(execution, ids_.size(), 4096, [&](std::size_t i) {
       std::copy_n(points[ids_[i]].data(), columns_, &values_[i * columns_]);
     });
-    for (std::size_t level = 1; level <= leaves_; level *= 2) {
+    for (std::size_t width = 1; width <= leaves_; width *= 2) {
       parallel_blocks(
-          execution, level, 1 + level / 64, [] { return Scratch(); },
+          execution, width, 1 + width / 64, [] { return Scratch(); },
           [&](Scratch& scratch, std::size_t begin, std::size_t end) {
             for (std::size_t i = begin; i < end; ++i)
-              build(level + i, start(i, level), start(i + 1, level), scratch);
+              build(width + i, start(i, width), start(i + 1, width), scratch);
           });
     }
   }
 
   bool wants_sorted_queries() const { return values_.size() * sizeof(T) > detail::cached_bytes; }
 
+  /// One thread's depth-first search, which skips the boxes beyond the result's bound.
+  template <class Result>
   class Worker {
    public:
     Worker(const KdTree& tree, std::size_t /*k*/)
         : tree_(&tree), query_(tree.metric_), corner_(tree.columns_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
       evaluations_ = 0;
       detail::with_norm(tree_->metric_.p(), [&](const auto& norm) {
-        for (Nearest& result : results) {
+        for (Result& result : results) {
           query_.prepare(queries[first++]);
           descend(norm, result);
         }
@@ -67,7 +69,7 @@ class KdTree {
 
     /// The leaf that holds the query.
     template <class Row>
-    std::uint32_t place(const Row& query) {
+    std::uint32_t locate(const Row& query) {
       query_.prepare(query);
       std::size_t node = 1;
       while (node < tree_->leaves_) {
@@ -79,7 +81,7 @@ class KdTree {
 
    private:
     template <class Norm>
-    void descend(const Norm& norm, Nearest& result) {
+    void descend(const Norm& norm, Result& result) {
       const Span<const double> query = query_.values();
       pending_.assign(1, {1, 0});
       while (!pending_.empty()) {
@@ -98,8 +100,8 @@ class KdTree {
       }
     }
 
-    /// Distances grow with each coordinate's gap, up to their rounding, which 1/p magnifies.
-    bool is_beyond(double lower, const Nearest& result) const {
+    /// Whether a lower bound rules points out despite rounding, which an order below 1 magnifies.
+    bool is_beyond(double lower, const Result& result) const {
       return std::min(lower, largest_finite) * shrink_ - std::numeric_limits<double>::min() >
              result.bound();
     }
@@ -118,20 +120,20 @@ class KdTree {
     }
 
     template <class Norm>
-    void search_leaf(const Norm& norm, std::size_t leaf, Nearest& result) {
+    void search_leaf(const Norm& norm, std::size_t leaf, Result& result) {
       const Span<const double> query = query_.values();
       const std::size_t begin = tree_->start(leaf, tree_->leaves_);
       const std::size_t count = tree_->start(leaf + 1, tree_->leaves_) - begin;
       const DenseRows<T> rows{&tree_->values_[begin * query.size()], count, query.size()};
-      std::array<Neighbor, leaf_size> within;
+      std::array<Neighbor, leaf_size> admitted;
       std::size_t found = 0;
       for (std::size_t i = 0; i < count; ++i) {
         const double sum = detail::dense_sum(norm, query.data(), rows[i].data(), query.size());
         const double distance = detail::distance_from_sum(norm, sum, query, rows[i]);
-        within[found] = {distance, tree_->ids_[begin + i]};
+        admitted[found] = {distance, tree_->ids_[begin + i]};
         found += static_cast<std::size_t>(distance <= result.bound());
       }
-      for (std::size_t i = 0; i < found; ++i) result.offer(within[i].distance, within[i].id);
+      for (std::size_t i = 0; i < found; ++i) result.offer(admitted[i].distance, admitted[i].id);
       evaluations_ += count;
     }
 
@@ -147,28 +149,29 @@ class KdTree {
  private:
   static constexpr std::size_t leaf_size = 24;
 
-  /// The first child's points are at most `value` in this column, and the second's at least.
+  /// A node's cut. In `column`, the first child is at most `value` and the second at least that.
   struct Split {
     std::size_t column;
     double value;
   };
 
+  /// One thread's buffers for reordering the points of a node.
   struct Scratch {
     std::vector<std::pair<T, PointId>> keys;
     std::vector<PointId> ids;
     std::vector<T> values;
   };
 
-  /// The position of the first point of node i of a level with that many nodes.
-  std::size_t start(std::size_t i, std::size_t level) const {
-    return (i * ids_.size()) >> __builtin_ctzll(level);
+  /// The position of the first point of the i-th node in a level of `width` nodes.
+  std::size_t start(std::size_t i, std::size_t width) const {
+    return (i * ids_.size()) >> __builtin_ctzll(width);
   }
 
   void build(std::size_t node, std::size_t begin, std::size_t end, Scratch& scratch) {
     const std::size_t column = fit_box(node, begin, end);
     if (node >= leaves_) return;
-    const std::size_t level = std::size_t{1} << (63 - __builtin_clzll(node));
-    const std::size_t middle = start(2 * (node - level) + 1, 2 * level) - begin;
+    const std::size_t width = std::size_t{1} << (63 - __builtin_clzll(node));
+    const std::size_t middle = start(2 * (node - width) + 1, 2 * width) - begin;
     scratch.keys.resize(end - begin);
     for (std::size_t i = begin; i < end; ++i)
       scratch.keys[i - begin] = {values_[i * columns_ + column], i - begin};
@@ -197,7 +200,7 @@ class KdTree {
     }
   }
 
-  /// Returns the widest column.
+  /// Sets the node's bounding box, and returns the column in which it is widest.
   std::size_t fit_box(std::size_t node, std::size_t begin, std::size_t end) {
     T* const low = &boxes_[2 * node * columns_];
     T* const high = low + columns_;

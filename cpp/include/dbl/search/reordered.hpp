@@ -12,7 +12,7 @@
 
 namespace dbl::detail {
 
-/// Holds what the set's operator[] returns, which is a view or a small value.
+/// A reordered list of what the set's operator[] returns, which is a view or a small value.
 template <class Points>
 class Reordered {
  public:
@@ -28,7 +28,7 @@ class Reordered {
   std::vector<std::decay_t<decltype(std::declval<const Points&>()[0])>> points_;
 };
 
-/// Dense rows are copied: their distances are so cheap that scattered reads would cost more.
+/// A reordered copy of dense rows, whose distances cost less than scattered reads would.
 template <class T>
 class Reordered<DenseRows<T>> {
  public:

@@ -1,4 +1,4 @@
-// The searcher that measures every point. It serves any metric.
+// Search by measuring every point, which the faster searchers also fall back on.
 #pragma once
 
 #include <algorithm>
@@ -9,13 +9,13 @@
 
 #include "dbl/metrics/contract.hpp"
 #include "dbl/parallel.hpp"
-#include "dbl/search/nearest.hpp"
+#include "dbl/search/results.hpp"
 
 namespace dbl {
 
 /// Measures points[positions] from a prepared query and offers them all, as id_of(position).
-template <class Query, class Points, class IdOf>
-void offer_all(Query& query, const Points& points, Span<const PointId> positions, Nearest& result,
+template <class Query, class Points, class Result, class IdOf>
+void offer_all(Query& query, const Points& points, Span<const PointId> positions, Result& result,
                const IdOf& id_of) {
   constexpr std::size_t batch_size = 16;  // small, so that the bound tightens early
   std::array<double, batch_size> distances;
@@ -28,11 +28,12 @@ void offer_all(Query& query, const Points& points, Span<const PointId> positions
   }
 }
 
-template <class Query, class Points>
-void offer_all(Query& query, const Points& points, Span<const PointId> ids, Nearest& result) {
+template <class Query, class Points, class Result>
+void offer_all(Query& query, const Points& points, Span<const PointId> ids, Result& result) {
   offer_all(query, points, ids, result, [](PointId id) { return id; });
 }
 
+/// The searcher that measures every point. It serves any metric.
 template <class Metric, class Points>
 class Scan {
  public:
@@ -42,12 +43,14 @@ class Scan {
        const Execution& /*execution*/)
       : metric_(std::move(metric)), points_(points), ids_(std::move(ids)) {}
 
+  /// One thread's prepared query.
+  template <class Result>
   class Worker {
    public:
     Worker(const Scan& scan, std::size_t /*k*/) : scan_(&scan), query_(scan.metric_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
       query_.prepare(queries[first]);
       offer_all(query_, scan_->points_, scan_->ids_, results[0]);
       return scan_->ids_.size();

@@ -1,8 +1,8 @@
 // How far a float32 score can be from the distance that it stands for.
 //
 // Let a and b be a query and a point after centring and scaling, D their distance, d the number of
-// columns and u = 2^-24. Conversion to float32 moves each coordinate by at most u times its size,
-// and for p >= 1, |b| <= |a| + D. To first order:
+// columns and u = 2^-24. The key is D^p, or D if p is infinite. Conversion to float32 moves each
+// coordinate by at most u times its size, and for p >= 1, |b| <= |a| + D. To first order:
 //
 //   p = 2        The score is |b|^2 - 2 a.b, off by at most (d + 5) u (|b|^2 + 2 |a| |b|), which is
 //                at most (d + 5) u (3 D^2 + 5 |a|^2).
@@ -28,7 +28,7 @@
 
 namespace dbl::detail {
 
-/// For one query: |score + offset - key| <= relative * key + absolute, where key is D^p or D.
+/// The error of one query's scores: |score + offset - key| <= relative * key + absolute.
 struct ScoreError {
   double offset = 0;
   double relative = 0;  // at most 1/2
@@ -70,14 +70,14 @@ inline ScoreError power_sum_error(double p, std::size_t columns, double length) 
           higher_orders * moved + static_cast<double>(columns) * 0x1p-90};
 }
 
-/// `size` is the sum of the query's squares if p = 2, and of its absolute values otherwise.
-inline ScoreError score_error(double p, std::size_t columns, double size) {
+/// `magnitude` is the sum of the query's squares if p = 2, and of its absolute values otherwise.
+inline ScoreError score_error(double p, std::size_t columns, double magnitude) {
   const double growth = sum_error(columns);
-  if (p == 2) return {size, 3 * growth, 5 * growth * size + 0x1p-100};
-  if (is_plain_order(p)) return {0, growth, higher_orders * 2 * float_unit * size + 0x1p-100};
-  if (p > 1) return power_sum_error(p, columns, size);
+  if (p == 2) return {magnitude, 3 * growth, 5 * growth * magnitude + 0x1p-100};
+  if (is_plain_order(p)) return {0, growth, higher_orders * 2 * float_unit * magnitude + 0x1p-100};
+  if (p > 1) return power_sum_error(p, columns, magnitude);
   const auto d = static_cast<double>(columns);
-  const double moved = 2 * d * std::pow(float_unit * size / d, p) + d * std::exp2(-90 * p);
+  const double moved = 2 * d * std::pow(float_unit * magnitude / d, p) + d * std::exp2(-90 * p);
   return {0, growth + higher_orders * (series_error + std::pow(float_unit, p)),
           higher_orders * moved};
 }

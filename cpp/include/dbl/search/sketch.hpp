@@ -1,4 +1,4 @@
-// A float32 copy of dense points that scores them quickly; score_error.hpp has the margin.
+// Scores: quick float32 stand-ins for distances, whose error score_error.hpp bounds.
 #pragma once
 
 #include <algorithm>
@@ -19,25 +19,19 @@
 
 namespace dbl::detail {
 
-struct AbsoluteSum : simd::MatrixSums<float> {
+/// The tile rule for p = 1 and p = infinity, which folds absolute differences by sum or maximum.
+template <class Fold>
+struct AbsoluteDifferences : simd::MatrixSums<float> {
   template <class Isa, class V>
   DBL_KERNEL static void add(V& sum, float query, const V& points) {
     V difference = points - query;
     simd::drop_signs(difference);
-    sum += difference;
+    Fold::fold(difference, sum);
+    sum = difference;
   }
 };
 
-struct AbsoluteMax : simd::MatrixSums<float> {
-  template <class Isa, class V>
-  DBL_KERNEL static void add(V& sum, float query, const V& points) {
-    V difference = points - query;
-    simd::drop_signs(difference);
-    sum = sum > difference ? sum : difference;
-  }
-};
-
-/// Reads what the Euclidean product reads: queries times -2, and biases that mark the padding.
+/// The tile rule for p = 2 by differences. Queries come times -2; a bias only marks the padding.
 struct SquareSum : simd::MatrixSums<float> {
   template <class V>
   DBL_KERNEL void start(V& sum, std::size_t row, std::size_t first) const {
@@ -52,6 +46,7 @@ struct SquareSum : simd::MatrixSums<float> {
   }
 };
 
+/// The tile rule for any other p, which takes powers by series.
 struct PowerSum : simd::MatrixSums<float> {
   float p;
 
@@ -67,6 +62,7 @@ struct PowerSum : simd::MatrixSums<float> {
   }
 };
 
+/// A centred and scaled float32 copy of dense points, laid out in panels for quick scoring.
 class Sketch {
  public:
   /// The points are padded to a multiple of this, with infinite scores.
@@ -98,6 +94,7 @@ class Sketch {
   Span<const float> biases() const { return {biases_.data(), biases_.size()}; }
   const float* panel(std::size_t first_point) const { return &panels_[first_point * columns_]; }
 
+  /// The key of a distance is what its score stands for: scaled, and to the power p if finite.
   double key(double distance) const {
     const double scaled = distance * scale_;
     if (!is_plain_order(p_)) return std::pow(scaled, p_);
@@ -107,10 +104,10 @@ class Sketch {
   /// Writes a query as score() reads it. One too far out for float32 gets an infinite margin.
   template <class T>
   ScoreError encode(Span<const T> query, float* out) const {
-    const auto [size, largest] =
+    const auto [magnitude, largest] =
         p_ == 2 ? simd::run<Encode<true>>(level_, query, center_.data(), scale_, out)
                 : simd::run<Encode<false>>(level_, query, center_.data(), scale_, out);
-    if (largest <= largest_query_) return score_error(p_, columns_, size);
+    if (largest <= largest_query_) return score_error(p_, columns_, magnitude);
     std::fill(out, out + columns_, 0.0F);
     return {0, 0, infinity};
   }
@@ -126,15 +123,16 @@ class Sketch {
              float* scores, bool by_differences = false) const {
     const simd::TileJob<float> job{queries, query_count, columns_, panel(first), count, columns_};
     const simd::MatrixSums<float> sums{&biases_[first], 0, scores, count};
-    if (by_differences) return simd::run<simd::Tiles>(level_, job, SquareSum{sums});
-    if (p_ == 2) return simd::run<simd::Tiles>(level_, job, simd::Products<float>{sums});
-    if (p_ == 1) return simd::run<simd::Tiles>(level_, job, AbsoluteSum{sums});
-    if (p_ == infinity) return simd::run<simd::Tiles>(level_, job, AbsoluteMax{sums});
-    simd::run<simd::Tiles>(level_, job, PowerSum{sums, static_cast<float>(p_)});
+    const auto run = [&](const auto& rule) { simd::run<simd::Tiles>(level_, job, rule); };
+    if (by_differences) return run(SquareSum{sums});
+    if (p_ == 2) return run(simd::Products<float>{sums});
+    if (p_ == 1) return run(AbsoluteDifferences<simd::Total>{sums});
+    if (p_ == infinity) return run(AbsoluteDifferences<simd::Greatest>{sums});
+    run(PowerSum{sums, static_cast<float>(p_)});
   }
 
  private:
-  /// Returns the size that score_error() asks for, and the largest absolute coordinate.
+  /// The kernel of encode(). It returns the query's magnitude and its largest absolute coordinate.
   template <bool Euclidean>
   struct Encode {
     template <class Isa, class T>
@@ -143,7 +141,7 @@ class Sketch {
       using Doubles = simd::Vector<double, Isa>;
       using Floats = typename simd::VectorOf<float, Isa::bytes / 2>::Type;
       constexpr double factor = Euclidean ? -2 : 1;
-      Doubles sizes{};
+      Doubles magnitudes{};
       Doubles extremes{};
       std::size_t j = 0;
       for (; j + simd::lanes<double, Isa> <= query.size(); j += simd::lanes<double, Isa>) {
@@ -154,22 +152,22 @@ class Sketch {
         values = (values - origin) * scale;
         simd::store(out + j, __builtin_convertvector(values * factor, Floats));
         simd::drop_signs(values);
-        sizes += Euclidean ? values * values : values;
+        magnitudes += Euclidean ? values * values : values;
         simd::Greatest::fold(extremes, values);
       }
-      double size = simd::reduce<simd::Total>(sizes);
+      double magnitude = simd::reduce<simd::Total>(magnitudes);
       double largest = simd::reduce<simd::Greatest>(extremes);
       for (; j < query.size(); ++j) {
         const double value = (query[j] - center[j]) * scale;
         out[j] = static_cast<float>(value * factor);
-        size += Euclidean ? value * value : std::abs(value);
+        magnitude += Euclidean ? value * value : std::abs(value);
         largest = std::max(largest, std::abs(value));
       }
-      return {size, largest};
+      return {magnitude, largest};
     }
   };
 
-  /// Of a sample. The margin grows with the distance from the centre, and outliers drag a mean.
+  /// A centre that outliers cannot drag away, which matters as the error grows with the offset.
   template <class T>
   static std::vector<double> medians(const DenseRows<T>& points, Span<const PointId> ids) {
     std::vector<double> sample(std::min<std::size_t>(ids.size(), 31));
@@ -198,8 +196,7 @@ class Sketch {
               by_column[j] = offset > by_column[j] ? offset : by_column[j];
             }
           }
-          for (const double offset : by_column)
-            widest[begin / grain] = std::max(widest[begin / grain], offset);
+          widest[begin / grain] = *std::max_element(by_column.begin(), by_column.end());
         });
     return *std::max_element(widest.begin(), widest.end());
   }

@@ -1,4 +1,4 @@
-// Orders queries by their place in a tree, so that each finds in the cache what the last one read.
+// Orders queries by their location in a tree, so that each finds cached what the last one read.
 #pragma once
 
 #include <algorithm>
@@ -20,25 +20,27 @@ template <class Searcher>
 inline constexpr bool
     can_sort_queries<Searcher, std::void_t<decltype(&Searcher::wants_sorted_queries)>> = true;
 
-/// Returns keys that hold a place above a row number. Each thread sorts its own stretches.
-template <class Searcher, class Queries>
-std::vector<std::uint64_t> sort_by_place(const Searcher& searcher, const Queries& queries,
-                                         const Execution& execution) {
+/// Returns location << 32 | row for each query, sorted within long stretches, one for each task.
+template <class Result, class Searcher, class Queries>
+std::vector<std::uint64_t> sort_by_location(const Searcher& searcher, const Queries& queries,
+                                            const Execution& execution) {
+  using Worker = typename Searcher::template Worker<Result>;
   std::vector<std::uint64_t> order(queries.size());
   const std::size_t stretch =
       std::min<std::size_t>(divide_up(order.size(), execution.thread_count()), 1 << 18);
   parallel_blocks(
-      execution, order.size(), stretch, [&] { return typename Searcher::Worker(searcher, 1); },
-      [&](typename Searcher::Worker& worker, std::size_t begin, std::size_t end) {
+      execution, order.size(), stretch, [&] { return Worker(searcher, 1); },
+      [&](Worker& worker, std::size_t begin, std::size_t end) {
         for (std::size_t i = begin; i < end; ++i) {
           if (i % 64 == 0) checkpoint();
-          order[i] = std::uint64_t{worker.place(queries[i])} << 32 | i;
+          order[i] = std::uint64_t{worker.locate(queries[i])} << 32 | i;
         }
         std::sort(order.data() + begin, order.data() + end);
       });
   return order;
 }
 
+/// A view of the queries in the order that sort_by_location() gave.
 template <class Queries>
 struct SortedQueries {
   const Queries& queries;

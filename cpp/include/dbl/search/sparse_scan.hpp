@@ -1,8 +1,8 @@
-// The searcher for sparse rows: an inverted index rules points out, direct sums measure the rest.
+// Search among sparse rows: an inverted index rules points out, direct sums measure the rest.
 //
 // With t(v) = |v|^p, the sum of t(q_j - x_j) is the sum of t(q_j), plus the sum of t(x_j), plus a
 // correction in each column that both rows store. Rounding moves it by a small multiple of the
-// first two sums, so that a lower and an upper bound follow. The maximum norm measures every point.
+// first two sums, the rows' masses, so bounds follow. The maximum norm measures every point.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +17,7 @@
 
 namespace dbl {
 
-/// Holds a copy of the entries by column. Memory does not depend on the width of the matrix.
+/// The searcher for sparse rows. It copies their entries by column; empty columns cost nothing.
 class SparseScan {
  public:
   static constexpr std::size_t block_size = 1;
@@ -30,26 +30,25 @@ class SparseScan {
       masses_.push_back(mass(points[id]));
       longest_row_ = std::max(longest_row_, points[id].size());
     }
-    if (*std::max_element(masses_.begin(), masses_.end()) > max_mass) {
-      masses_.clear();
-    } else {
-      invert(execution);
-    }
+    if (*std::max_element(masses_.begin(), masses_.end()) > max_mass) masses_.clear();
+    if (!masses_.empty()) invert(execution);
   }
 
+  /// One thread's estimates of the sum of terms from its query to every point.
+  template <class Result>
   class Worker {
    public:
     Worker(const SparseScan& scan, std::size_t k)
-        : scan_(&scan), query_(scan.metric_), uppers_(k) {}
+        : scan_(&scan), query_(scan.metric_), upper_bounds_(k) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
       query_.prepare(queries[first]);
       const double mass = scan_->mass(query_.row());
       Span<const PointId> candidates = scan_->ids_;
       if (!scan_->masses_.empty() && mass <= max_mass) {
         estimate(mass);
-        candidates = shortlist(mass);
+        candidates = shortlist(mass, results[0]);
       }
       offer_all(query_, scan_->points_, candidates, results[0]);
       return candidates.size();
@@ -74,9 +73,9 @@ class SparseScan {
       });
     }
 
-    Span<const PointId> shortlist(double mass) {
+    Span<const PointId> shortlist(double mass, const Result& result) {
       // t(q - x) <= 2^p (t(q) + t(x)) bounds every partial sum. The constant covers distinct sums
-      // whose roots round to one distance.
+      // whose roots round to one distance, and the rounding of a radius to the power p.
       const double p = scan_->metric_.p();
       const auto terms = static_cast<double>(query_.row().size() + scan_->longest_row_);
       const double relative = (4 * terms + 2048) * (1 + p) * std::exp2(p) * epsilon;
@@ -84,19 +83,23 @@ class SparseScan {
       const auto margin = [&](std::size_t i) {
         return relative * (mass + scan_->masses_[i]) + underflow;
       };
-      uppers_.clear();
-      for (std::size_t i = 0; i < sums_.size(); ++i)
-        uppers_.offer(sums_[i] + margin(i), static_cast<PointId>(i));
+      double cutoff = std::pow(result.bound(), p);  // no point with a greater sum can enter
+      if constexpr (!Result::has_fixed_bound) {
+        upper_bounds_.clear();
+        for (std::size_t i = 0; i < sums_.size(); ++i)
+          upper_bounds_.offer(sums_[i] + margin(i), static_cast<PointId>(i));
+        cutoff = upper_bounds_.bound();
+      }
       survivors_.clear();
       for (std::size_t i = 0; i < sums_.size(); ++i) {
-        if (sums_[i] - margin(i) <= uppers_.bound()) survivors_.push_back(scan_->ids_[i]);
+        if (sums_[i] - margin(i) <= cutoff) survivors_.push_back(scan_->ids_[i]);
       }
       return survivors_;
     }
 
     const SparseScan* scan_;
     SparseMinkowski::Query query_;
-    Nearest uppers_;
+    Nearest upper_bounds_;
     std::vector<double> sums_;
     std::vector<PointId> survivors_;
   };
@@ -105,6 +108,7 @@ class SparseScan {
   static constexpr double max_order = 16;  // beyond it the margin leaves nothing to rule out
   static constexpr double max_mass = 0x1p960;
 
+  /// An entry of one column: its value, and the position of its point in the ids.
   struct Posting {
     double value;
     std::uint32_t position;
@@ -116,23 +120,16 @@ class SparseScan {
     });
   }
 
-  std::size_t rank_of(std::int64_t column) const {
-    return static_cast<std::size_t>(std::lower_bound(columns_.begin(), columns_.end(), column) -
-                                    columns_.begin());
-  }
-
   Span<const Posting> postings_of(std::int64_t column) const {
-    const std::size_t rank = rank_of(column);
-    if (rank == columns_.size() || columns_[rank] != column) return {};
+    const auto found = std::lower_bound(columns_.begin(), columns_.end(), column);
+    if (found == columns_.end() || *found != column) return {};
+    const auto rank = static_cast<std::size_t>(found - columns_.begin());
     return {&postings_[starts_[rank]], starts_[rank + 1] - starts_[rank]};
   }
 
-  /// Buckets by the high digits of the column, then sorts each bucket.
+  /// Builds the inverted index: it buckets entries by their columns' high bits, and sorts each.
   void invert(const Execution& execution) {
-    struct Entry {
-      std::int64_t column;
-      Posting posting;
-    };
+    using Entry = std::pair<std::int64_t, Posting>;  // a column, and one of its postings
     std::int64_t last_column = 0;
     for (const PointId id : ids_) {
       const SparseRow row = points_[id];
@@ -151,14 +148,14 @@ class SparseScan {
     parallel_for(execution.serial(), buckets.size(), 16, [&](std::size_t i) {
       std::vector<Entry> bucket = std::move(buckets[i]);
       std::sort(bucket.begin(), bucket.end(), [](const Entry& a, const Entry& b) {
-        return std::pair(a.column, a.posting.position) < std::pair(b.column, b.posting.position);
+        return std::pair(a.first, a.second.position) < std::pair(b.first, b.second.position);
       });
-      for (const Entry& entry : bucket) {
-        if (columns_.empty() || columns_.back() != entry.column) {
-          columns_.push_back(entry.column);
+      for (const auto& [column, posting] : bucket) {
+        if (columns_.empty() || columns_.back() != column) {
+          columns_.push_back(column);
           starts_.push_back(postings_.size());
         }
-        postings_.push_back(entry.posting);
+        postings_.push_back(posting);
       }
     });
     starts_.push_back(postings_.size());

@@ -13,8 +13,8 @@
 
 namespace dbl::detail {
 
-/// One byte for each symbol, which bounds the size of the masks. In an alphabet too large for
-/// that, the rare symbols share codes, and a distance between codes is a lower bound.
+/// A one-byte code for each symbol, which bounds the size of the masks. If there are too many
+/// symbols, the rare ones share codes, and a distance between codes is only a lower bound.
 class Alphabet {
  public:
   Alphabet(const Strings& strings, const Execution& execution) {
@@ -61,6 +61,7 @@ class Alphabet {
   std::size_t first_shared_ = 0;
 };
 
+/// The strings that one call of the edit kernel measures, one in each lane.
 struct StringPanel {
   Span<const PointId> ids;
   std::size_t shortest = 0;
@@ -106,8 +107,8 @@ inline void fill_masks(StringPanel& panel, const Strings& strings, const Alphabe
     for (std::size_t place = 0; place < text.size(); ++place) {
       for (const std::size_t code : {std::size_t{alphabet.code(text[place])}, alphabet.size()}) {
         const std::size_t row = code * panel.words + place / 64;
-        panel.masks[row * row_bytes + lane * panel.lane_bytes + place % 64 / 8] |= 1U
-                                                                                   << (place % 8);
+        const std::size_t byte = row * row_bytes + lane * panel.lane_bytes + place % 64 / 8;
+        panel.masks[byte] |= 1U << (place % 8);
       }
     }
   }

@@ -1,5 +1,4 @@
-// The SIMD searcher for strings. It visits panels outwards from the query's length, and stops when
-// the difference in length alone is beyond the k-th distance.
+// Search among strings by edit distance, with a string in each SIMD lane.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +13,8 @@
 
 namespace dbl {
 
-/// Holds one bit for each symbol of the points and each code of their alphabet, of at most 256.
+/// The searcher that visits panels outwards from the query's length, until the gap in length alone
+/// is beyond the bound. For each symbol of the points it holds a bit for each code of the Alphabet.
 class StringScan {
  public:
   static constexpr std::size_t block_size = 4;
@@ -39,8 +39,9 @@ class StringScan {
   // A copy's panels would borrow the original's ids.
   StringScan(const StringScan&) = delete;
   StringScan& operator=(const StringScan&) = delete;
-  ~StringScan() = default;
 
+  /// One thread's query, as codes of the alphabet, and the scratch of the edit kernel.
+  template <class Result>
   class Worker {
    public:
     Worker(const StringScan& scan, std::size_t /*k*/)
@@ -49,9 +50,9 @@ class StringScan {
           columns_(2 * simd::max_edit_words * scan.row_bytes_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
       evaluations_ = 0;
-      for (Nearest& result : results) {
+      for (Result& result : results) {
         prepare(queries[first++]);
         visit_panels(result);
       }
@@ -60,16 +61,16 @@ class StringScan {
 
    private:
     static constexpr std::size_t most_lanes = simd::edit_vectors * 64;
-    // Its distances are exact in float32, and one panel takes a fraction of a second.
+    // Up to this length, distances are exact in float32 and a panel takes a fraction of a second.
     static constexpr std::size_t longest_text = 1 << 18;
 
     void prepare(Text text) {
       text_ = text;
       codes_.resize(text.size());
-      is_lossy_ = is_prepared_ = false;
+      has_shared_codes_ = is_prepared_ = false;
       for (std::size_t i = 0; i < text.size(); ++i) {
         codes_[i] = scan_->alphabet_.code(text[i]);
-        is_lossy_ |= scan_->alphabet_.is_shared(codes_[i]);
+        has_shared_codes_ |= scan_->alphabet_.is_shared(codes_[i]);
       }
     }
 
@@ -78,7 +79,7 @@ class StringScan {
       return query_;
     }
 
-    void visit_panels(Nearest& result) {
+    void visit_panels(Result& result) {
       const std::vector<detail::StringPanel>& panels = scan_->panels_;
       const std::size_t length = text_.size();
       auto longer = std::partition_point(panels.begin(), panels.end(),
@@ -92,7 +93,7 @@ class StringScan {
       }
     }
 
-    void visit(const detail::StringPanel& panel, Nearest& result) {
+    void visit(const detail::StringPanel& panel, Result& result) {
       evaluations_ += panel.ids.size();
       pacer_.advance((text_.size() + 1) * (panel.words + 1));
       if (panel.words == 0 || text_.size() > longest_text) {
@@ -118,22 +119,23 @@ class StringScan {
       offer_lanes(panel.ids, result);
     }
 
-    struct Within {
+    /// The kernel that sets a bit for each of 64 distances that is at most the bound.
+    struct LanesAtMost {
       template <class Isa>
       DBL_KERNEL static std::uint64_t run(const float* distances, float bound) {
         return simd::mask_at_most<Isa, 64>(distances, bound);
       }
     };
 
-    void offer_lanes(Span<const PointId> ids, Nearest& result) {
+    void offer_lanes(Span<const PointId> ids, Result& result) {
       for (std::size_t first = 0; first < ids.size(); first += 64) {
         const auto bound = static_cast<float>(std::min(result.bound(), 2.0 * longest_text));
-        std::uint64_t lanes = simd::run<Within>(scan_->level_, &distances_[first], bound);
+        std::uint64_t lanes = simd::run<LanesAtMost>(scan_->level_, &distances_[first], bound);
         if (ids.size() - first < 64) lanes &= (std::uint64_t{1} << (ids.size() - first)) - 1;
         for (; lanes != 0; lanes &= lanes - 1) {
           const std::size_t lane = first + static_cast<std::size_t>(__builtin_ctzll(lanes));
           double distance = distances_[lane];
-          if (is_lossy_ && result.admits(distance, ids[lane])) {
+          if (has_shared_codes_ && result.admits(distance, ids[lane])) {
             distance = scalar_query().distance(scan_->points_[ids[lane]], result.bound());
           }
           result.offer(distance, ids[lane]);
@@ -145,7 +147,7 @@ class StringScan {
     Levenshtein::Query query_;
     Text text_;
     std::vector<std::uint8_t> codes_;
-    bool is_lossy_ = false;
+    bool has_shared_codes_ = false;
     bool is_prepared_ = false;
     simd::Buffer<std::uint8_t> columns_;
     std::array<float, most_lanes> distances_{};

@@ -1,4 +1,4 @@
-// The searcher for Mahalanobis distances: whiten once, and reuse a Euclidean searcher.
+// Mahalanobis search. A whitened row is called its image, and the bound on its error its blur.
 //
 // Whitening rounds, which would break ties and blur close points. So the Euclidean neighbours are
 // only candidates. They are measured directly, in order, until the next one is provably too far.
@@ -17,11 +17,11 @@
 #include "dbl/metrics/minkowski.hpp"
 #include "dbl/parallel.hpp"
 #include "dbl/search/median.hpp"
-#include "dbl/search/nearest.hpp"
+#include "dbl/search/results.hpp"
 
 namespace dbl {
 
-/// Euclidean is a searcher for Minkowski over DenseRows<double>. Holds points x rank doubles.
+/// The searcher that holds the points' images, in a `Euclidean` searcher over DenseRows<double>.
 template <class Euclidean, class Points>
 class Whitened {
  public:
@@ -38,40 +38,48 @@ class Whitened {
   // A copy's searcher would borrow the original's images.
   Whitened(const Whitened&) = delete;
   Whitened& operator=(const Whitened&) = delete;
-  ~Whitened() = default;
 
+  /// One thread's Euclidean search for candidates, and its direct measurement of them.
+  template <class Result>
   class Worker {
    public:
-    Worker(const Whitened& owner, std::size_t k)
-        : owner_(&owner),
-          spare_k_(k + 2 + k / 4),
-          query_(owner.metric_),
-          image_query_(owner.image_metric_),
-          euclidean_(owner.euclidean_, spare_k_) {}
+    Worker(const Whitened& searcher, std::size_t k)
+        : searcher_(&searcher),
+          candidate_k_(Result::has_fixed_bound ? 0 : k + 2 + k / 4),
+          query_(searcher.metric_),
+          image_query_(searcher.image_metric_),
+          euclidean_(searcher.euclidean_, candidate_k_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Nearest> results) {
-      const std::size_t rank = owner_->metric_.rank();
+    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
+      const std::size_t rank = searcher_->metric_.rank();
       images_.resize(results.size() * rank);
       blurs_.resize(results.size());
-      while (candidates_.size() < results.size()) candidates_.emplace_back(spare_k_);
+      if constexpr (Result::has_fixed_bound) candidates_.clear();
       for (std::size_t i = 0; i < results.size(); ++i) {
-        blurs_[i] = owner_->whiten(queries[first + i], offset_, &images_[i * rank]);
-        candidates_[i].clear();
+        blurs_[i] = searcher_->whiten(queries[first + i], offset_, &images_[i * rank]);
+        if constexpr (Result::has_fixed_bound) {
+          candidates_.emplace_back(reach(results[i], blurs_[i] + searcher_->blur_));
+        } else {
+          if (i == candidates_.size()) candidates_.emplace_back(candidate_k_);
+          candidates_[i].clear();
+        }
       }
       const DenseRows<double> images{images_.data(), results.size(), rank};
-      euclidean_.search(images, 0, Span<Nearest>(candidates_.data(), results.size()));
+      euclidean_.search(images, 0, Span<Result>(candidates_.data(), results.size()));
       std::size_t evaluations = 0;
       for (std::size_t i = 0; i < results.size(); ++i) {
         query_.prepare(queries[first + i]);
         std::size_t measured = 0;
         bool settled = refine(candidates_[i], blurs_[i], measured, results[i]);
-        for (auto wider = wider_.begin(); !settled; ++wider) {
-          if (wider == wider_.end())
-            wider = wider_.emplace(wider, owner_->euclidean_, 4 * measured);
-          wider->candidates.clear();
-          wider->worker.search(images, i, {&wider->candidates, 1});
-          settled = refine(wider->candidates, blurs_[i], measured, results[i]);
+        if constexpr (!Result::has_fixed_bound) {
+          for (auto wider = wider_.begin(); !settled; ++wider) {
+            if (wider == wider_.end())
+              wider = wider_.emplace(wider, searcher_->euclidean_, 4 * measured);
+            wider->candidates.clear();
+            wider->worker.search(images, i, {&wider->candidates, 1});
+            settled = refine(wider->candidates, blurs_[i], measured, results[i]);
+          }
         }
         evaluations += measured + measure_outliers(images[i], blurs_[i], results[i]);
       }
@@ -83,53 +91,53 @@ class Whitened {
     struct Wider {
       Wider(const Euclidean& euclidean, std::size_t k) : worker(euclidean, k), candidates(k) {}
 
-      typename Euclidean::Worker worker;
-      Nearest candidates;
+      typename Euclidean::template Worker<Result> worker;
+      Result candidates;
     };
 
     /// Measures the candidates from number `measured` on. Returns whether no further one matters.
-    bool refine(Nearest& candidates, double blur, std::size_t& measured, Nearest& result) {
+    bool refine(Result& candidates, double blur, std::size_t& measured, Result& result) {
       const Span<const Neighbor> found = candidates.finish();
       for (; measured < found.size(); ++measured) {
-        if (found[measured].distance > reach(result, blur + owner_->blur_)) return true;
+        if (found[measured].distance > reach(result, blur + searcher_->blur_)) return true;
         if (measured % 16 == 0) checkpoint();
         const PointId id = found[measured].id;
-        result.offer(query_.distance(owner_->points_[id], result.bound()), id);
+        result.offer(query_.distance(searcher_->points_[id], result.bound()), id);
       }
-      return found.size() < candidates.k();
+      return Result::has_fixed_bound || found.size() < candidates.k();
     }
 
-    std::size_t measure_outliers(Span<const double> image, double blur, Nearest& result) {
+    std::size_t measure_outliers(Span<const double> image, double blur, Result& result) {
       image_query_.prepare(image);
       std::size_t measured = 0;
-      for (const auto& [id, own_blur] : owner_->outliers_) {
-        if (image_query_.distance(owner_->images()[id], infinity) > reach(result, blur + own_blur))
-          continue;
+      for (const auto& [id, outlier_blur] : searcher_->outliers_) {
+        const double apart = image_query_.distance(searcher_->images()[id], infinity);
+        if (apart > reach(result, blur + outlier_blur)) continue;
         if (measured++ % 16 == 0) checkpoint();
-        result.offer(query_.distance(owner_->points_[id], result.bound()), id);
+        result.offer(query_.distance(searcher_->points_[id], result.bound()), id);
       }
       return measured;
     }
 
     /// A point whose image is further than this cannot enter the result.
-    static double reach(const Nearest& result, double blur) {
+    static double reach(const Result& result, double blur) {
       return std::hypot(result.bound(), blur) + std::numeric_limits<double>::min();
     }
 
-    const Whitened* owner_;
-    std::size_t spare_k_;
+    const Whitened* searcher_;
+    std::size_t candidate_k_;
     Mahalanobis::Query query_;
     Minkowski::Query image_query_;
-    typename Euclidean::Worker euclidean_;
+    typename Euclidean::template Worker<Result> euclidean_;
     detail::Nonzeros offset_;
     std::vector<double> images_;
     std::vector<double> blurs_;
-    std::vector<Nearest> candidates_;
+    std::vector<Result> candidates_;
     std::list<Wider> wider_;
   };
 
  private:
-  /// Relative to one of the points, so that an offset common to all of them costs no digits.
+  /// Whitens a row's offset from one point, so a common shift costs no digits. Returns the blur.
   template <class Row>
   double whiten(const Row& row, detail::Nonzeros& offset, double* image) const {
     offset.assign_difference(row, points_[origin_]);
@@ -143,7 +151,7 @@ class Whitened {
 
   DenseRows<double> images() const { return {images_.data(), points_.size(), metric_.rank()}; }
 
-  /// The most central of a few points. The blur grows with the distance from the origin.
+  /// Takes the most central of a few points, as the blur grows with the distance from the origin.
   void choose_origin(const std::vector<PointId>& ids) {
     std::vector<double> blurs(std::min<std::size_t>(ids.size(), 7));
     const auto sample = [&](std::size_t i) { return ids[i * ids.size() / blurs.size()]; };

@@ -5,6 +5,7 @@
 // Kernels open no parallel region, and pass vectors only by reference.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -28,11 +29,7 @@ namespace dbl::simd {
 enum class Level : std::uint8_t { baseline, avx2, avx512 };
 
 inline const char* name(Level level) {
-  switch (level) {
-    case Level::avx512: return "avx512";
-    case Level::avx2: return "avx2";
-    default: return "baseline";
-  }
+  return std::array{"baseline", "avx2", "avx512"}[static_cast<std::size_t>(level)];
 }
 
 constexpr std::size_t vector_bytes(Level level) {
@@ -68,6 +65,7 @@ inline Level active_level() {
                               "', but this CPU offers:" + offered);
 }
 
+/// The compiler's vector of T in that many bytes, and its form for unaligned loads and stores.
 template <class T, std::size_t Bytes>
 struct VectorOf {
   // GCC drops the attribute from an alias declaration of a dependent type.
@@ -98,7 +96,7 @@ DBL_KERNEL void store(T* destination, const V& vector) {
 //   take_root(values): square roots, in place;
 //   add_pair_products(sums, a, b): each lane gains the products of the signed halves of a and b.
 
-/// SSE2, NEON, or whatever the compiler makes of 16-byte vectors.
+/// The instruction set of 16-byte vectors: SSE2, NEON, or whatever the compiler makes of them.
 struct Baseline {
   static constexpr std::size_t bytes = 16;
 
@@ -144,6 +142,7 @@ struct Baseline {
 #define DBL_AVX512 \
   __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma,popcnt")))
 
+/// The instruction set of 32-byte vectors, with fused multiplication and addition.
 struct Avx2 {
   static constexpr std::size_t bytes = 32;
 
@@ -169,6 +168,7 @@ struct Avx2 {
   }
 };
 
+/// The instruction set of 64-byte vectors, with the integer products of VNNI.
 struct Avx512 {
   static constexpr std::size_t bytes = 64;
 
@@ -203,6 +203,7 @@ auto run([[maybe_unused]] Level level, Args&&... args) {
   return Baseline::run<Kernel>(std::forward<Args>(args)...);
 }
 
+/// The kernel that calls a lambda, for run_lambda().
 template <class Body>
 struct Inlined {
   template <class Isa>
@@ -227,7 +228,7 @@ DBL_KERNEL std::uint64_t mask_at_most(const float* values, float limit) {
   return mask;
 }
 
-/// Aligns to the cache line, so that no vector load straddles two. Leaves numbers uninitialised.
+/// An allocator that aligns to cache lines, so no load straddles two, and does not zero numbers.
 template <class T>
 struct BufferAllocator {
   using value_type = T;  // NOLINT(readability-identifier-naming)

@@ -19,17 +19,19 @@ namespace dbl::simd {
 inline constexpr std::size_t edit_vectors = 4;
 inline constexpr std::size_t max_edit_words = 64;
 
+/// The inputs, scratch and output of one call of EditDistances.
 struct EditJob {
   Span<const std::uint8_t> text;  // as codes
   const std::uint8_t* matches;    // codes x words rows: the places where each string has that code
   const std::uint8_t* occupied;   // words rows: the places within each string
   std::size_t words;
-  std::size_t left;  // the band: how far a place may be ahead of the text's, and behind it
-  std::size_t right;
+  std::size_t ahead;      // how far the band lets a place in a string lead the place in the text
+  std::size_t behind;     // and how far it may trail
   std::uint8_t* columns;  // scratch of 2 x words rows
   float* distances;  // one for each lane: exact if the best alignment is within the band, else more
 };
 
+/// The kernel that measures a panel whose lanes are unsigned integers of type Lane.
 template <class Lane>
 struct EditDistances {
   static constexpr std::size_t lane_bits = 8 * sizeof(Lane);
@@ -70,7 +72,7 @@ struct EditDistances {
     for (std::size_t v = 0; v < edit_vectors; ++v) add_steps(sums[v], columns[v], job, 0, v);
   }
 
-  /// Words outside the band keep their steps, so each of their cells grows by one a column.
+  /// For strings of several words. Skipping the words outside the band never underestimates.
   template <class Lanes>
   DBL_KERNEL static void in_memory(const EditJob& job, std::array<Lanes, edit_vectors>& sums) {
     auto* const columns = reinterpret_cast<detail::EditColumn<Lanes>*>(job.columns);
@@ -81,9 +83,9 @@ struct EditDistances {
       std::array<Lanes, edit_vectors> falls{};
       DBL_UNROLL
       for (std::size_t v = 0; v < edit_vectors; ++v) rises[v] += 1;
-      const std::size_t end = std::min(job.words, (j + job.left) / lane_bits + 1);
+      const std::size_t end = std::min(job.words, (j + job.ahead) / lane_bits + 1);
       const std::size_t row = job.text[j] * job.words;
-      for (std::size_t word = (j - std::min(j, job.right)) / lane_bits; word < end; ++word) {
+      for (std::size_t word = (j - std::min(j, job.behind)) / lane_bits; word < end; ++word) {
         DBL_UNROLL
         for (std::size_t v = 0; v < edit_vectors; ++v) {
           Lanes matches;

@@ -9,7 +9,7 @@
 
 namespace dbl::simd {
 
-/// Transforms values * signs, padded with zeros to `order`: a power of two, at least 16.
+/// The kernel that transforms values * signs, padded with zeros to `order`, a power of two >= 16.
 struct Hadamard {
   template <class Isa, class T>
   DBL_KERNEL static void run(const T* values, const T* signs, std::size_t count, T* out,
@@ -32,31 +32,31 @@ struct Hadamard {
       within_vector<1, T>(vector, std::make_index_sequence<step>());
       store(out + whole, vector);
     }
-    std::size_t span = step;
-    for (; 8 * span <= order; span *= 8) across_vectors<Isa, 8>(out, order, span);
-    if (4 * span == order) across_vectors<Isa, 4>(out, order, span);
-    if (2 * span == order) across_vectors<Isa, 2>(out, order, span);
+    std::size_t stride = step;
+    for (; 8 * stride <= order; stride *= 8) across_vectors<Isa, 8>(out, order, stride);
+    if (4 * stride == order) across_vectors<Isa, 4>(out, order, stride);
+    if (2 * stride == order) across_vectors<Isa, 2>(out, order, stride);
   }
 
-  template <std::size_t Span, class T, class V, std::size_t... Lane>
+  template <std::size_t Stride, class T, class V, std::size_t... Lane>
   DBL_KERNEL static void within_vector(V& vector, std::index_sequence<Lane...> all) {
-    if constexpr (Span < sizeof...(Lane)) {
+    if constexpr (Stride < sizeof...(Lane)) {
       V others;
-      partners<Span>(others, vector, all);
-      const V signs{static_cast<T>((Lane & Span) != 0 ? -1 : 1)...};
+      partners<Stride>(others, vector, all);
+      const V signs{static_cast<T>((Lane & Stride) != 0 ? -1 : 1)...};
       vector = others + signs * vector;
-      within_vector<2 * Span, T>(vector, all);
+      within_vector<2 * Stride, T>(vector, all);
     }
   }
 
-  /// Several stages in one pass over memory.
+  /// Does log2(Radix) stages of the transform in one pass over memory.
   template <class Isa, std::size_t Radix, class T>
-  DBL_KERNEL static void across_vectors(T* values, std::size_t order, std::size_t span) {
-    for (std::size_t block = 0; block < order; block += Radix * span) {
-      for (std::size_t at = block; at < block + span; at += lanes<T, Isa>) {
+  DBL_KERNEL static void across_vectors(T* values, std::size_t order, std::size_t stride) {
+    for (std::size_t block = 0; block < order; block += Radix * stride) {
+      for (std::size_t at = block; at < block + stride; at += lanes<T, Isa>) {
         std::array<Vector<T, Isa>, Radix> parts;
         DBL_UNROLL
-        for (std::size_t i = 0; i < Radix; ++i) load(parts[i], values + at + i * span);
+        for (std::size_t i = 0; i < Radix; ++i) load(parts[i], values + at + i * stride);
         DBL_UNROLL
         for (std::size_t half = 1; half < Radix; half *= 2) {
           DBL_UNROLL
@@ -68,7 +68,7 @@ struct Hadamard {
           }
         }
         DBL_UNROLL
-        for (std::size_t i = 0; i < Radix; ++i) store(values + at + i * span, parts[i]);
+        for (std::size_t i = 0; i < Radix; ++i) store(values + at + i * stride, parts[i]);
       }
     }
   }

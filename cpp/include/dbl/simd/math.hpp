@@ -13,7 +13,7 @@ using Like = typename VectorOf<T, sizeof(V)>::Type;
 
 inline constexpr float ln_two = 0.69314718056F;
 
-/// For floats or doubles.
+/// Takes absolute values, of floats or doubles.
 template <class V>
 DBL_KERNEL void drop_signs(V& values) {
   using Word = std::conditional_t<sizeof(values[0]) == 4, std::uint32_t, std::uint64_t>;

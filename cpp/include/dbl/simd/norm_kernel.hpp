@@ -15,7 +15,7 @@
 
 namespace dbl::simd {
 
-/// Stores whole vectors, so that the loads which follow need not wait for the cache.
+/// The kernel that copies a row as doubles. It stores whole vectors, so later loads do not stall.
 struct Widen {
   template <class Isa, class T>
   DBL_KERNEL static void run(Span<const T> row, double* out) {
@@ -29,8 +29,8 @@ struct Widen {
   }
 };
 
+/// The kernel that sums the terms between pairs.query(i) and pairs.point(i), for each pair i.
 /// Norm is of order 1, 2 or infinity, and rows have at least as many columns as there are lanes.
-/// pairs.query(i) and pairs.point(i) are the values of pair i, for i below pairs.size().
 template <class Norm>
 struct NormSums {
   template <class Isa, class Pairs>
@@ -62,10 +62,10 @@ struct NormSums {
     std::array<Doubles, lanes_of<Doubles>> terms;
     DBL_UNROLL
     for (std::size_t i = 0; i < terms.size(); ++i) {
-      Doubles own;
-      load_wide(own, queries[i] + first);
+      Doubles query;
+      load_wide(query, queries[i] + first);
       load_wide(terms[i], points[i] + first);
-      terms[i] -= own;
+      terms[i] -= query;
       if constexpr (std::is_same_v<Norm, detail::NormTwo>) {
         terms[i] *= terms[i];
       } else {

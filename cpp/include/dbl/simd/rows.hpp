@@ -17,19 +17,19 @@ template <class Isa>
 DBL_KERNEL void add_multiple(float* sums, float factor, const float* row, std::size_t width) {
   for (std::size_t t = 0; t < width; t += lanes<float, Isa>) {
     Vector<float, Isa> sum;
-    Vector<float, Isa> own;
+    Vector<float, Isa> values;
     load(sum, sums + t);
-    load(own, row + t);
-    store(sums + t, sum + factor * own);
+    load(values, row + t);
+    store(sums + t, sum + factor * values);
   }
 }
 
 template <class Isa>
 DBL_KERNEL void multiply(float* row, float factor, std::size_t width) {
   for (std::size_t t = 0; t < width; t += lanes<float, Isa>) {
-    Vector<float, Isa> own;
-    load(own, row + t);
-    store(row + t, factor * own);
+    Vector<float, Isa> values;
+    load(values, row + t);
+    store(row + t, factor * values);
   }
 }
 
@@ -73,14 +73,14 @@ DBL_KERNEL float greatest(const float* row, std::size_t width) {
   Vector<float, Isa> most;
   load(most, row);
   for (std::size_t t = lanes<float, Isa>; t < width; t += lanes<float, Isa>) {
-    Vector<float, Isa> own;
-    load(own, row + t);
-    Greatest::fold(most, own);
+    Vector<float, Isa> values;
+    load(values, row + t);
+    Greatest::fold(most, values);
   }
   return reduce<Greatest>(most);
 }
 
-/// out = left * right, for a narrow row-major `right`. The strides let `left` be a transpose.
+/// The product out = left * right, for a narrow row-major `right`. Strides may transpose `left`.
 /// Each sum takes its terms in order, so a row's result does not depend on the other rows.
 struct NarrowProduct {
   const float* left;

@@ -1,4 +1,4 @@
-// Moves across lanes.
+// Operations that move values between the lanes of vectors: shuffles, folds and transposition.
 #pragma once
 
 #include <array>
@@ -28,12 +28,13 @@ DBL_KERNEL void shuffle(V& out, const V& first, const V& second) {
 #endif
 }
 
-/// Lane i of `out` is lane i ^ Span of `vector`.
-template <std::size_t Span, class V, std::size_t... Lane>
+/// Lane i of `out` is lane i ^ Stride of `vector`.
+template <std::size_t Stride, class V, std::size_t... Lane>
 DBL_KERNEL void partners(V& out, const V& vector, std::index_sequence<Lane...> /*lanes*/) {
-  shuffle<(Lane ^ Span)...>(out, vector, vector);
+  shuffle<(Lane ^ Stride)...>(out, vector, vector);
 }
 
+/// The fold that keeps the lesser value in each lane.
 struct Least {
   template <class V>
   DBL_KERNEL static void fold(V& into, const V& other) {
@@ -41,6 +42,7 @@ struct Least {
   }
 };
 
+/// The fold that keeps the greater value in each lane.
 struct Greatest {
   template <class V>
   DBL_KERNEL static void fold(V& into, const V& other) {
@@ -48,6 +50,7 @@ struct Greatest {
   }
 };
 
+/// The fold that adds, lane by lane.
 struct Total {
   template <class V>
   DBL_KERNEL static void fold(V& into, const V& other) {
@@ -56,34 +59,34 @@ struct Total {
 };
 
 /// Folds all lanes into one value.
-template <class Fold, std::size_t Span = 1, class V>
+template <class Fold, std::size_t Stride = 1, class V>
 DBL_KERNEL auto reduce(const V& vector) {
-  if constexpr (Span == lanes_of<V>) {
+  if constexpr (Stride == lanes_of<V>) {
     return +vector[0];
   } else {
     V folded;
-    partners<Span>(folded, vector, LaneNumbers<V>());
+    partners<Stride>(folded, vector, LaneNumbers<V>());
     Fold::fold(folded, vector);
-    return reduce<Fold, 2 * Span>(folded);
+    return reduce<Fold, 2 * Stride>(folded);
   }
 }
 
-template <std::size_t Span, class V, std::size_t... Lane>
+template <std::size_t Stride, class V, std::size_t... Lane>
 DBL_KERNEL void exchange_blocks(V& upper, V& lower, std::index_sequence<Lane...> /*lanes*/) {
   constexpr std::size_t count = sizeof...(Lane);
   const V old = upper;
-  shuffle<((Lane & Span) == 0 ? Lane : count + (Lane ^ Span))...>(upper, old, lower);
-  shuffle<((Lane & Span) == 0 ? Lane ^ Span : count + Lane)...>(lower, old, lower);
+  shuffle<((Lane & Stride) == 0 ? Lane : count + (Lane ^ Stride))...>(upper, old, lower);
+  shuffle<((Lane & Stride) == 0 ? Lane ^ Stride : count + Lane)...>(lower, old, lower);
 }
 
-template <std::size_t Span = 1, class V, std::size_t Count>
+template <std::size_t Stride = 1, class V, std::size_t Count>
 DBL_KERNEL void transpose(std::array<V, Count>& rows) {
-  if constexpr (Span < Count) {
+  if constexpr (Stride < Count) {
     DBL_UNROLL
     for (std::size_t i = 0; i < Count; ++i) {
-      if ((i & Span) == 0) exchange_blocks<Span>(rows[i], rows[i | Span], LaneNumbers<V>());
+      if ((i & Stride) == 0) exchange_blocks<Stride>(rows[i], rows[i | Stride], LaneNumbers<V>());
     }
-    transpose<2 * Span>(rows);
+    transpose<2 * Stride>(rows);
   }
 }
 

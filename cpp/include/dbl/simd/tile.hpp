@@ -22,6 +22,7 @@ std::size_t panel_width(Level level) {
   return tile_vectors(vector_bytes(level)) * vector_bytes(level) / sizeof(T);
 }
 
+/// The operands of Tiles: rows and panels, each with `depth` coordinates.
 template <class T>
 struct TileJob {
   const T* rows;
@@ -32,7 +33,7 @@ struct TileJob {
   std::size_t depth;  // at least 1
 };
 
-/// Sums that start from one row-major matrix and end in another. Derived types supply add().
+/// The base of tile rules whose sums start from one row-major matrix and end in another.
 template <class T>
 struct MatrixSums {
   const T* initial;
@@ -51,6 +52,7 @@ struct MatrixSums {
   }
 };
 
+/// The tile rule of a matrix product.
 template <class T>
 struct Products : MatrixSums<T> {
   template <class Isa, class V>
@@ -59,8 +61,8 @@ struct Products : MatrixSums<T> {
   }
 };
 
-/// For each row and each SIMD vector of the panels, calls rule.start(), then rule.add() for every
-/// coordinate, then rule.finish().
+/// The kernel that applies a tile rule to each row and each SIMD vector of the panels: it calls
+/// rule.start(), then rule.add() for every coordinate, then rule.finish().
 struct Tiles {
   // By value, so that the stores cannot alias them.
   template <class Isa, class T, class Rule>

@@ -1,0 +1,25 @@
+// The migration of a predictor from format version 1, for the loaders in C++ and in Python.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "dbl/record.hpp"
+
+namespace dbl {
+
+/// Takes an estimator's `type`, `n_features_in`, `geometry` and `labels`, and returns the record of
+/// its Model. It reads no array, so their names may stand for them.
+inline Record upgrade_predictor(const Record& estimator) {
+  Record predictor = estimator.child("geometry");
+  Record labels = estimator.child("labels");
+  labels.fields["type"] =
+      std::string(estimator.text("type") == "KNRRegressor" ? "targets" : "classes");
+  predictor.fields["labels"] = std::make_shared<const Record>(labels);
+  predictor.fields["n_columns"] = estimator.fields.at("n_features_in");
+  predictor.fields["n_neighbors"] = predictor.fields["k"];
+  predictor.fields.erase("k");
+  return predictor;
+}
+
+}  // namespace dbl

@@ -1,0 +1,87 @@
+"""The migration from format version 1.
+
+That format knew nothing of repeated rows or of who fitted a model, so its certificates stay as they
+were. A damaged header fails here or in the checks that follow, and ``load`` reports either.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dbl import _core
+from dbl._files import codecs as c
+from dbl._files.values import VALUE
+from dbl._formats.evidence import FINGERPRINT
+from dbl._inputs.fingerprint import Fingerprint, RowFilter
+from dbl._inputs.hashes import FLOAT32
+from dbl.bounds._held_out import NO_HOLDOUT
+
+
+def upgrade(model: Any, arrays: dict[str, Any], path: str = "model") -> Any:
+    """Return the header's model in the current format, and add the arrays that it needs."""
+    kind, model = model["type"], {**model, "fitted_by": None}
+    if kind != "RandomProjection":
+        fingerprint = _fingerprint(model.get("fingerprint"), arrays)
+        model["fingerprint"] = FINGERPRINT.write(fingerprint, c.Arrays(arrays), f"{path}.upgraded")
+    if kind != "Certified" and _holds_data(model["columns"]):
+        names = VALUE.read(model["feature_names_in"], c.Arrays(arrays))
+        model["columns"] = None if names is None else {"type": "list", "value": names.tolist()}
+    if kind in ("KNRClassifier", "KNRRegressor", "KNNClassifier"):
+        keys = ("type", "n_features_in", "geometry", "labels")
+        model["predictor"] = _core.upgrade_predictor({key: model[key] for key in keys})
+    if kind in ("KNRClassifier", "KNRRegressor"):
+        evidence, shape = model["evidence"], model["shape"]
+        is_full = shape["rank"] is None and shape["trace_norm"] is None
+        model["vote_totals"] = model["turnout"] if is_full else None
+        model["constraint"], model["constraint_scores"] = shape, model["shape_scores"]
+        evidence["counted_rows"] = evidence["counted"]
+        evidence["losses"] = _losses(evidence["losses"], arrays)
+        if evidence["summary"] is not None:
+            sample = evidence["summary"]["sample"]
+            sample["distinct"] = dict.fromkeys(("n_rows", "n_distinct", "n_new"), sample["n_rows"])
+    if kind == "KNNClassifier" and model["errors"] is not None:
+        rows = model["fingerprint"]["n_rows"]
+        rate = model["errors"] / rows
+        model["errors"] = {
+            "n_errors": model["errors"],
+            "n_distinct": rows,
+            "distinct_error_rate": rate,
+        }
+    if kind == "Certified":
+        model["estimator"] = upgrade(model["estimator"], arrays, f"{path}.estimator")
+        model["losses"] = _losses(model["losses"], arrays)
+        model |= {"obstacle": NO_HOLDOUT, "radius": None, "longest_target": 0, "is_changed": False}
+    return model
+
+
+def _holds_data(columns: Any) -> bool:
+    """Of an Arrow table, version 1 took the columns themselves for their names."""
+    kinds = (name["type"] for name in (columns or {"value": ()})["value"] if type(name) is dict)
+    return any(kind in ("array", "objects") for kind in kinds)
+
+
+def _fingerprint(node: Any, arrays: dict[str, Any]) -> Fingerprint:
+    """Version 1 kept the least hashes of the rows in float32, and Winnow kept none."""
+    empty = RowFilter.blank(0, 0)
+    if node is None:
+        return Fingerprint(FLOAT32, empty, empty)
+    least = c.array(["u8"], 1, 0, 2**64).read(node["least"], c.Arrays(arrays))
+    counts = c.array(["u1"], 1, 1, 3).read(node["counts"], c.Arrays(arrays))
+    c.require(len(least) == len(counts), "a hash has no count")
+    rounded = RowFilter.blank(2**12, 2**17).added(np.repeat(least, counts))
+    exact = RowFilter(empty.bits, n_repeats=rounded.n_repeats)
+    return Fingerprint(FLOAT32, exact, rounded, node["n_rows"], node["whole"], node["batches"])
+
+
+def _losses(node: Any, arrays: dict[str, Any]) -> Any:
+    if node is None:
+        return None
+    arrays["no masses"] = np.empty(0)
+    table = node.get("probabilities") or {"values": None, "masses": "no masses"}
+    sums = {
+        "totals": node.get("totals", dict.fromkeys(("zero_one", "absolute", "brier"))),
+        "masses": node.get("masses", table["masses"]),
+        "by_class": node.get("by_class"),
+        "baseline": None,
+    }
+    return {**node, "sums": sums, "new_values": None, "probabilities": table["values"]}

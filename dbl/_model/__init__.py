@@ -1,0 +1,1 @@
+"""A fitted model as the core holds it: all that predicting needs, and nothing else."""

@@ -1,0 +1,81 @@
+"""The one recipe for fitting a k-NR model, over any source of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbl._inputs.fingerprint import Fingerprint
+from dbl._model.model import Model
+from dbl._random import private_generator
+from dbl.models._candidates import Candidate
+from dbl.models._constraints import ConstraintGrid
+from dbl.models._election import Election, VoteTotals
+from dbl.models._evidence import Evidence, measure
+from dbl.models._labelling import Polling, fit_labels
+from dbl.models._parliament import Parliament
+from dbl.models._rows import Batch, RowSource
+from dbl.models._selection import Choice, choose
+from dbl.models._settings import Settings
+from dbl.models._shaping import Advance, Shaper
+from dbl.models._split import RowSplit
+from dbl.models._truth import Truth
+
+
+class FitResult(NamedTuple):
+    """All that a fit leaves behind, for the estimator to keep."""
+
+    model: Model
+    choice: Choice
+    vote_totals: VoteTotals | None
+    evidence: Evidence
+    fingerprint: Fingerprint
+    sample: Batch
+    """It shows what the columns and the classes are."""
+
+
+def fit(
+    source: RowSource, settings: Settings, candidates: list[Candidate], advance: Advance
+) -> FitResult:
+    """Split, choose, shape, label and measure. Nothing is fitted before the split."""
+    random = private_generator(settings.random_state)
+    # Choices draw from a stream of their own, so the winner is what naming it would give.
+    random_for_choices = random.spawn(1)[0]
+
+    # 1. Hold out some rows, and bring a sample of the others into memory.
+    split = RowSplit.draw(source, settings, candidates, random)
+    sample, held_hashes = source.sample(split.sampled, split.held)
+
+    # 2. Choose among any metrics and constraints on the labels, on that sample.
+    grid = ConstraintGrid.read(*settings.constraints, sample.truth)
+    shaper = Shaper(settings, candidates, split, sample)
+    step = 1 / (1 + len(candidates) * (settings.lists_metrics or grid.is_choice))
+    choice = choose(shaper, grid, random_for_choices, lambda share: advance(share * step))
+
+    # 3. Learn or draw the representatives, and with them perhaps the metric and the labels.
+    shaped = shaper.shape(
+        choice.metric_index, shaper.training, random, lambda share: advance(share * step)
+    )
+
+    # 4. Elect the labels from all the training rows, unless they were learned from them.
+    labels, vote_totals = fit_labels(source, shaper, shaped, choice.constraint)
+
+    # 5. Measure the finished model, on the held-out rows and on any that a bound may count.
+    evidence, fingerprint = measure(
+        source, shaper, shaped, labels, choice.constraint, grid, held_hashes, random
+    )
+    model = Model(shaped.unlabelled, labels)
+    return FitResult(model, choice, vote_totals, evidence, fingerprint, sample)
+
+
+def add_votes(
+    source: RowSource, truth: Truth, model: Model, totals: VoteTotals, threads: int
+) -> tuple[Model, VoteTotals]:
+    """Repeat step 4 with further rows, as ``partial_fit`` does."""
+    unlabelled = model.unlabelled
+    poll = Polling(unlabelled, np.empty(0, np.int64), totals.unit).poll(source)
+    if poll(lambda rows: len(rows.weights)) is None:
+        return model, totals
+    parliament, passes = Parliament.of(unlabelled.search), source.max_passes
+    election = Election(parliament, unlabelled.k, poll, totals, model.labels, passes, threads)
+    labels, totals = truth.elect(election)
+    return Model(unlabelled, labels), totals

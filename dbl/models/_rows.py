@@ -1,0 +1,165 @@
+"""Where a fit gets its rows: the interface of a source, and the source for rows in memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from dbl._batches import added
+from dbl._caching import cached_property
+from dbl._inputs.fingerprint import Keys
+from dbl._inputs.hashes import Hashes, Precision, pairwise_hashes, row_hashes
+from dbl._model.membership import Membership
+from dbl._model.model import UnlabelledModel
+from dbl._types import Floats, Integers, Points
+from dbl.metrics import Metric
+from dbl.models._election import ElectionRows
+from dbl.models._truth import Truth
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some validated rows that are in memory together. A *place* is a position among them."""
+
+    given: Any
+    """The rows of X in the user's container, which each metric reads in its own way."""
+    points: Points
+    metric: Metric | None
+    """The metric that read the points, if any did."""
+    truth: Truth
+    weights: Floats
+    groups: Integers | None
+    numbers: Integers
+    """The number of each row in all of X, ascending."""
+    threads: int
+    _kept: dict[str, tuple[Any, Any]] = field(default_factory=dict, init=False)
+
+    def take(self, places: Integers | slice) -> "Batch":
+        points, groups = self.points[places], None if self.groups is None else self.groups[places]
+        columns = (self.truth.take(places), self.weights[places], groups, self.numbers[places])
+        return Batch(points, points, self.metric, *columns, self.threads)
+
+    def places(self, numbers: Integers) -> Integers:
+        """Return the places of those of these ascending row numbers that are in the batch."""
+        numbers = numbers[slice(*np.searchsorted(numbers, self.numbers[[0, -1]] + [0, 1]))]
+        places = np.searchsorted(self.numbers, numbers)
+        return places.compress(self.numbers[places] == numbers)
+
+    def places_without(self, numbers: Integers) -> Integers:
+        return np.delete(np.arange(len(self.numbers)), self.places(numbers))
+
+    def points_under(self, metric: Metric) -> Points:
+        if metric == self.metric:
+            return self.points
+        return self.keep("points", metric, lambda: metric._read(self.given, "X"))
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        """Equal for the rows that are copies of each other."""
+        if self.metric is not None and self.metric._points_are_columns:
+            return pairwise_hashes(self.points)
+        return self._exact_hashes
+
+    @cached_property
+    def _exact_hashes(self) -> Hashes:
+        return row_hashes(self.points, threads=self.threads)
+
+    def keys(self, metric: Metric, precision: Precision) -> Keys:
+        """Return those of the points as this metric reads them, as it will read later ones."""
+        if metric != self.metric:
+            return Keys.of(self.points_under(metric), precision, self.threads)
+        return Keys(self._exact_hashes, row_hashes(self.points, precision, self.threads))
+
+    def membership(self, model: UnlabelledModel, places: Integers) -> Membership:
+        """One search of all the rows serves every later call, unless this one wants only a few."""
+        if 2 * len(places) <= len(self.numbers) and self._kept.get("near", [None])[0] is not model:
+            return model.membership(self.points_under(model.search.metric)[places], self.threads)
+
+        def search() -> Membership:
+            return model.membership(self.points_under(model.search.metric), self.threads)
+
+        near: Membership = self.keep("near", model, search).take(places)
+        return near
+
+    def election_rows(
+        self, model: UnlabelledModel, places: Integers, weights: Floats
+    ) -> ElectionRows:
+        near, truth = self.membership(model, places), self.truth.values[places]
+        return ElectionRows(near, truth, weights, len(model.search), self.threads)
+
+    def keep(self, name: str, owner: Any, compute: Callable[[], Any]) -> Any:
+        """Return the result that was computed for this owner, if it was the last to ask."""
+        if self._kept.get(name, [None])[0] is not owner:
+            self._kept[name] = (owner, compute())
+        return self._kept[name][1]
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """The rows of a batch that are not held out and have any weight."""
+
+    places: Integers
+    weights: Floats
+    """Class weights included, and at most 1."""
+    groups: Integers | None
+    unit: float
+    """The user's weight that counts as 1."""
+
+    @classmethod
+    def of(cls, batch: Batch, held: Integers) -> "TrainingRows":
+        places = batch.places_without(held)
+        places = places[batch.weights[places] > 0]
+        if len(places) == 0:
+            raise ValueError("every row of positive sample_weight was held out; lower holdout")
+        truth, given = batch.truth.take(places), batch.weights[places]
+        weights = truth.reweigh(given / given.max())
+        unit = float(given[weights.argmax()]) * float(truth.weight_factors()[weights.argmax()])
+        groups = None if batch.groups is None else batch.groups[places]
+        return cls(places, weights, groups, unit).take(np.flatnonzero(weights > 1e-100))
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def take(self, chosen: Integers) -> "TrainingRows":
+        groups = None if self.groups is None else self.groups[chosen]
+        return TrainingRows(self.places[chosen], self.weights[chosen], groups, self.unit)
+
+
+class RowSource(Protocol):
+    """All the rows of a fit, wherever they are."""
+
+    n_rows: int
+    groups: Integers | None
+    sample_size: int
+    """So many training rows may come into memory, to shape the model."""
+    most_held: int
+    """The most rows that holdout="auto" takes."""
+    max_passes: int | None
+    """How often an election may read the rows. None means until it converges."""
+
+    def unused_rows(self, held: Integers) -> Integers:
+        """Return the held-out rows and any that have no weight, ascending."""
+
+    def sample(self, sampled: Integers, held: Integers) -> tuple[Batch, Hashes]:
+        """Return a batch with at least the sampled rows, and the hashes of the held-out rows."""
+
+    def reduce(self, work: Callable[[Batch], Any], start: Any = None) -> Any:
+        """Make one pass over the rows, and add the result of each batch to ``start``, in order."""
+
+
+class MemoryRows:
+    """A source of one batch: the rows of ``fit``, or the further rows of ``partial_fit``."""
+
+    def __init__(self, batch: Batch, max_passes: int | None = None) -> None:
+        self._batch, self.groups, self.max_passes = batch, batch.groups, max_passes
+        self.n_rows = self.sample_size = self.most_held = len(batch.numbers)
+
+    def unused_rows(self, held: Integers) -> Integers:
+        return np.delete(self._batch.numbers, TrainingRows.of(self._batch, held).places)
+
+    def sample(self, sampled: Integers, held: Integers) -> tuple[Batch, Hashes]:
+        return self._batch, self._batch.hashes[held]
+
+    def reduce(self, work: Callable[[Batch], Any], start: Any = None) -> Any:
+        return added(start, work(self._batch))

@@ -1,0 +1,109 @@
+"""Step 3 of a fit: from the sampled rows to a parliament, and with it the membership P."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dbl import _core
+from dbl._inputs.settings import is_auto
+from dbl._model.model import UnlabelledModel
+from dbl._types import Integers, Points
+from dbl.metrics import Metric
+from dbl.models._candidates import Candidate
+from dbl.models._learning import learn
+from dbl.models._learning.examples import Examples
+from dbl.models._parliament import Parliament, cluster_parliament, read_parliament, read_size
+from dbl.models._rows import Batch, TrainingRows
+from dbl.models._settings import Settings
+from dbl.models._split import RowSplit
+
+Advance = Callable[[float], object]
+"""Reports that a further share of the work is done."""
+
+
+@dataclass(frozen=True)
+class ShapedModel:
+    """A model that has its representatives, and waits for an election unless it learned labels."""
+
+    unlabelled: UnlabelledModel
+    parliament: Parliament
+    training: TrainingRows
+    """The rows that shaped it."""
+    learned_labels: Any = None
+
+
+class Shaper:
+    """Makes shaped models from the sample of one fit, under any of the candidate metrics."""
+
+    def __init__(
+        self, settings: Settings, candidates: list[Candidate], split: RowSplit, sample: Batch
+    ) -> None:
+        self.settings, self.split, self.sample = settings, split, sample
+        self._candidates = candidates
+        self.training = TrainingRows.of(sample, split.held)
+        self.drawn_places: Integers = np.searchsorted(sample.numbers, split.drawn)
+        places = np.searchsorted(sample.numbers, split.for_metrics)
+        self.metrics = [
+            candidate.fitted(sample, places[: candidate.rows_needed(len(split.sampled))])
+            for candidate in candidates
+        ]
+
+    def shape(
+        self,
+        metric_index: int,
+        training: TrainingRows,
+        random: np.random.Generator,
+        advance: Advance = lambda share: None,
+    ) -> ShapedModel:
+        """``training`` is all the training rows of the sample, or in a trial some of them."""
+        settings, metric = self.settings, self.metrics[metric_index]
+        points = self.sample.points_under(metric)
+        if settings.kind == "random":
+            return self._shaped(Parliament(metric, points, self.drawn_places), points, training)
+        if settings.kind == "given":
+            given = read_parliament(settings.parliament, metric, points, settings.size)
+            settings.require_neighbours(len(given))
+            return self._shaped(given, points, training)
+        task = self.sample.truth.take(training.places).task(training.weights)
+        n_strata = len(np.unique(task.strata))
+        # The holdout counts towards the size only if it came into memory with the sample.
+        n_held = min(self.split.n_held_units, len(self.sample.places(self.split.held)))
+        size = read_size(settings.size, len(self.training), n_held, n_strata)
+        settings.require_neighbours(size)
+        size, rows = min(size, len(training)), (points, training.places, training.weights)
+        if settings.kind == "kmeans":
+            centres = cluster_parliament(metric, *rows, task.strata, size, random, settings.threads)
+            return self._shaped(centres, points, training)
+        examples = Examples(*rows, training.groups, task, random, settings.threads, advance)
+        least = max(16, 4 * n_strata, settings.k or 1) if is_auto(settings.size) else size
+        is_free = self._candidates[metric_index].is_free
+        return self._learned(examples, None if is_free else metric, training, size, least)
+
+    def _learned(
+        self,
+        examples: Examples,
+        metric: Metric | None,
+        training: TrainingRows,
+        size: int,
+        least_size: int,
+    ) -> ShapedModel:
+        k, is_softmax = self.settings.k, self.settings.weighting is _core.Weights.softmax
+        # With one neighbour, nothing but the labels would have a gradient.
+        learned = learn(examples, metric, size, least_size, None if k == 1 else k)
+        shaped = self._shaped(learned.parliament, examples.points, training, learned.embedding)
+        if k == 1 or not is_softmax or not self.sample.truth.keeps_learned_labels:
+            return shaped
+        unlabelled = replace(shaped.unlabelled, k=learned.n_neighbors, sharpness=learned.sharpness)
+        return replace(shaped, unlabelled=unlabelled, learned_labels=learned.labels)
+
+    def _shaped(
+        self, parliament: Parliament, points: Points, training: TrainingRows, embedding: Any = None
+    ) -> ShapedModel:
+        search = parliament.search(self.settings.threads)
+        if embedding is None:
+            search.require_comparable(points, "X", "parliament")
+        k = min(self.settings.k or 5, len(parliament))
+        unlabelled = UnlabelledModel(search, k, self.settings.weighting, embedding=embedding)
+        return ShapedModel(unlabelled, parliament, training)
