@@ -58,6 +58,9 @@ class Index:
     def search(
         self, queries: object, k: int, threads: int, /
     ) -> tuple[_Floats, _Integers, int]: ...
+    def search_within(
+        self, queries: object, radius: float, limit: int, leaves_self_out: bool, threads: int, /
+    ) -> _Csr | None: ...
     def settle(self, k: int, /) -> None: ...
 
 class Model:

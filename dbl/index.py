@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dbl._inputs.columns import column_names, require_same_columns
-from dbl._inputs.settings import read_count, read_option, read_threads
-from dbl._search import Search
-from dbl._types import Floats, Integers
+from dbl._inputs.settings import read_count, read_option, read_radius, read_threads
+from dbl._search import NeighborLists, Search
+from dbl._types import Floats, Integers, Points
 from dbl.metrics._resolve import resolve_metric
 
 
@@ -23,7 +24,7 @@ class Index:
     points : array-like, sparse matrix or sequence
         Rows of numbers, strings, node ids, or whatever else the metric reads.
     metric : Metric, str or callable, default="euclidean"
-        An object from :mod:`dbl.metrics`; ``"euclidean"``, ``"manhattan"``, ``"chebyshev"``,
+        An object from :mod:`dbl.metrics`; a name of one, such as ``"manhattan"``, ``"cosine"``,
         ``"levenshtein"`` or ``"precomputed"``; or a function of two points.
     algorithm : {"auto", "brute", "cover_tree"}, default="auto"
         Affects only the speed. The cover tree needs a true metric.
@@ -57,6 +58,8 @@ class Index:
         self._columns = column_names(points)
         rows = np.arange(validated.shape[0])
         self._search = Search(resolved, validated, rows, algorithm, threads)
+        # The search keeps only the column numbers of such points, but as queries they are rows.
+        self._distances = validated.copy() if resolved._points_are_columns else None
 
     def __len__(self) -> int:
         return len(self._search)
@@ -69,8 +72,9 @@ class Index:
 
         Parameters
         ----------
-        queries : array-like, sparse matrix or sequence
-            Of the same kind as the points. Dense and sparse rows mix freely.
+        queries : array-like, sparse matrix, sequence or None
+            Of the same kind as the points. Dense and sparse rows mix freely. None stands for the
+            indexed points, each left out of its own neighbours; its copies still count.
         k : int, default=1
             At most the number of points.
 
@@ -80,13 +84,62 @@ class Index:
             Ascending. A point that a query cannot reach is at ``inf``.
         indices : ndarray of shape (n_queries, k)
             Positions in ``points``. Among equal distances the lowest index comes first.
+
+        Examples
+        --------
+        >>> import dbl
+        >>> dbl.Index([[7], [7], [7], [8]]).query(None, k=1)[1].ravel()
+        array([1, 0, 0, 0])
         """
-        if read_count(k, "k") > len(self):
-            raise ValueError(f"k is {k}, but the index has only {len(self)} points")
+        if read_count(k, "k") > len(self) - (queries is None):
+            others = ", and each is left out of its own neighbours" * (queries is None)
+            raise ValueError(f"k is {k}, but the index has only {len(self)} points{others}")
+        find = self._search.nearest_others if queries is None else self._search.nearest
+        return find(self._read(queries), int(k), read_threads(self.n_jobs))
+
+    def query_radius(
+        self, queries: Any, radius: float
+    ) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
+        """Find all the points that are at most ``radius`` from each query.
+
+        Parameters
+        ----------
+        queries : array-like, sparse matrix, sequence or None
+            As in :meth:`query`.
+        radius : float
+            A point at exactly this distance is included. ``inf`` includes every point.
+
+        Returns
+        -------
+        distances, indices : ndarray of shape (n_queries,)
+            Each holds an array for each query, in the order of :meth:`query`.
+
+        Raises
+        ------
+        MemoryError
+            If the result cannot fit. A sample of the queries shows that before the search.
+
+        Examples
+        --------
+        >>> import dbl
+        >>> distances, indices = dbl.Index([[0], [3], [1]]).query_radius([[0], [9]], 1)
+        >>> indices[0], indices[1]
+        (array([0, 2]), array([], dtype=int64))
+        """
+        lists = self._within(queries, radius)
+        return lists.split(lists.distances), lists.split(lists.indices)
+
+    def _within(self, queries: Any, radius: float) -> NeighborLists:
+        radius, threads = read_radius(radius), read_threads(self.n_jobs)
+        return self._search.within(self._read(queries), radius, threads, queries is None)
+
+    def _read(self, queries: Any) -> Points:
+        if queries is None:
+            return self._search.points if self._distances is None else self._distances
         validated = self._search.read(queries, "queries")
         self._search.require_comparable(validated, "queries", "the index")
         require_same_columns(self._columns, queries, "queries")
-        return self._search.nearest(validated, int(k), read_threads(self.n_jobs))
+        return validated
 
 
 _EMPTY = "points is empty; an index needs at least one point"

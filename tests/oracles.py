@@ -45,11 +45,22 @@ def assert_same(found, expected):
     np.testing.assert_array_equal(found[0], expected[0])
 
 
+def assert_within(found, distances, radius):
+    assert len(found[0]) == len(found[1]) == len(distances)
+    for near, indices, row in zip(*found, distances, strict=True):
+        expected = np.argsort(row, kind="stable")[: np.sum(row <= radius)]
+        assert_same((near, indices), (row[expected], expected))
+
+
 def assert_exact(points, queries, metric, distances, ks=(1, 3, 10), tree=True):
+    """Of both kinds of search. One radius is exactly a distance, and the other just misses it."""
+    met = np.sort(distances, axis=None)[distances.size // 20]
     for algorithm in ["auto", "brute", "cover_tree"][: 3 if tree else 2]:
         index = dbl.Index(points, metric, algorithm)
         for k in {min(k, len(index)) for k in ks}:
             assert_same(index.query(queries, k), nearest(distances, k))
+        for radius in (met, np.nextafter(met, 0)):
+            assert_within(index.query_radius(queries, radius), distances, radius)
 
 
 def membership(distances, k, weights, sharpness=4):

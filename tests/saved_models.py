@@ -66,10 +66,20 @@ def fitted(name):
     return model.set_params(random_state=0).fit(X, y), X
 
 
+def released_file(name, version):
+    return Path(__file__).parent / "files" / f"version_{version}" / f"{name}.npz"
+
+
+def with_versions(names):
+    """Pair each name with "current", and with each released format that has its file."""
+    released = [(name, 1) for name in names if released_file(name, 1).exists()]
+    return released + [(name, "current") for name in names]
+
+
 def file_of(name, version, folder):
     """Return the released file, or for the version "current" one that is saved in the folder."""
     if version != "current":
-        return Path(__file__).parent / "files" / f"version_{version}" / f"{name}.npz"
+        return released_file(name, version)
     fitted(name)[0].save(folder / f"{name}.npz")
     return folder / f"{name}.npz"
 

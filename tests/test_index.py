@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import assert_same
+from oracles import assert_same, assert_within, nearest
 from samples import words
 from scipy import sparse
 
@@ -73,7 +73,7 @@ def test_bad_k(k, message):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"metric": "cosine"}, {"metric": ShortestPath}, {"algorithm": "kd"}, {"n_jobs": 0}]
+    "setting", [{"metric": "sine"}, {"metric": ShortestPath}, {"algorithm": "kd"}, {"n_jobs": 0}]
 )
 def test_bad_settings(setting):
     with pytest.raises(ValueError, match=f"{next(iter(setting))} must be"):
@@ -116,3 +116,69 @@ def test_auto_stays_exact_while_it_tries_trees(kind, random):
     search = index._search
     tree = Search(search.metric, search.points, np.arange(len(search)), "tree", 1)
     assert_same(tree.nearest(search.read(queries, "queries"), 3, 1), expected)
+
+
+def all_distances(index, points):
+    distances, indices = index.query(points, len(index))
+    return np.take_along_axis(distances, np.argsort(indices, axis=1), axis=1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_none_leaves_each_point_out(kind, algorithm, random):
+    points, metric = KINDS[kind](random)
+    points = points[:100]
+    index = dbl.Index(points, metric, algorithm)
+    distances = all_distances(index, points)
+    np.fill_diagonal(distances, np.nan)  # which sorts last, and is within no radius
+    for k in (1, 4, 99):
+        assert_same(index.query(None, k), nearest(distances, k))
+    for radius in (0, np.sort(distances, axis=None)[300], np.inf):
+        assert_within(index.query_radius(None, radius), distances, radius)
+
+
+def test_copies_are_each_others_neighbours():
+    index = dbl.Index([[7], [7], [7], [8]])
+    assert_same(index.query(None, 1), ([[0], [0], [0], [1]], [[1], [0], [0], [0]]))
+    with pytest.raises(ValueError, match="only 4 points, and each is left out"):
+        index.query(None, 4)
+
+
+def test_none_with_precomputed_distances():
+    distances = np.array([[0.0, 4, 1], [4, 0, 2], [1, 2, 0]])
+    index = dbl.Index(distances, "precomputed")
+    distances *= 0
+    assert_same(index.query(None, 1), ([[1], [2], [1]], [[2], [2], [0]]))
+
+
+def test_a_radius_gives_an_array_for_each_query_even_if_their_sizes_agree():
+    distances, indices = dbl.Index([[0], [1]]).query_radius([[0], [1]], 5)
+    assert distances.shape == indices.shape == (2,)
+    assert dbl.Index([[0], [1]]).query_radius(np.empty((0, 1)), 5)[0].shape == (0,)
+
+
+@pytest.mark.parametrize("radius", [-1, np.nan, None, "1", True, [1]])
+def test_a_bad_radius(radius):
+    with pytest.raises(ValueError, match="radius must be a number that is not negative"):
+        dbl.Index([[0]]).query_radius([[0]], radius)
+
+
+def test_an_overflow_is_refused_at_an_infinite_radius():
+    with pytest.raises(ValueError, match="too large for float64"):
+        dbl.Index([[-1e308]]).query_radius([[1e308]], np.inf)
+
+
+@pytest.mark.parametrize(("n_queries", "most_calls"), [(100, 5000), (5000, 32 * 200)])
+def test_a_result_that_cannot_fit_is_refused_early(n_queries, most_calls, monkeypatch):
+    monkeypatch.setattr("dbl._search.memory_limit", lambda: 32 * 4000)
+    calls = []
+    index = dbl.Index(np.arange(200), lambda a, b: calls.append(a) or abs(a - b))
+    with pytest.raises(MemoryError, match="more than the 4,000 neighbours that fit in memory"):
+        index.query_radius(np.zeros(n_queries), 1000)
+    assert len(calls) <= most_calls
+
+
+def test_one_crowded_query_does_not_get_the_rest_refused(monkeypatch):
+    monkeypatch.setattr("dbl._search.memory_limit", lambda: 32 * 4000)
+    queries = np.r_[0, np.full(4999, 9)][:, None]
+    indices = dbl.Index(np.zeros((3000, 1))).query_radius(queries, 1)[1]
+    assert sum(map(len, indices)) == 3000

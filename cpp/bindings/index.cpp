@@ -52,8 +52,25 @@ py::dict to_dict(const Record& record) {
   return fields;
 }
 
-/// Views what Metric._encode returns: an array, a tuple of CSR arrays, a tuple of offsets and
-/// symbols, or a sequence of objects. Nothing is converted, so the view can be kept.
+/// Views a pair: words and a number of columns, offsets and steps, or offsets and symbols.
+AnyPoints pair_view(const py::object& first, const py::object& second) {
+  if (py::isinstance<py::int_>(second)) {
+    const BitRows bits{view(exactly<std::uint32_t>(first)), second.cast<std::size_t>()};
+    require(bits.words.columns == detail::divide_up(bits.columns, 32),
+            "the words do not fit the columns");
+    return bits;
+  }
+  const auto offsets = vector_view(exactly<std::int64_t>(first));
+  require(!offsets.empty() && static_cast<std::size_t>(offsets.end()[-1]) == extent(second, 0),
+          "the offsets do not fit the entries");
+  if (py::isinstance<Array<double>>(second))
+    return SeriesSet{offsets.data(), view(exactly<double>(second)), offsets.size() - 1};
+  return Strings{offsets.data(), vector_view(exactly<std::uint32_t>(second)).data(),
+                 offsets.size() - 1};
+}
+
+/// Views what Metric._encode returns: an array, a tuple of CSR arrays, a pair, or a sequence of
+/// objects. Nothing is converted, so the view can be kept.
 AnyPoints points_view(const py::object& points) {
   if (py::isinstance<Array<float>>(points)) return view(exactly<float>(points));
   if (py::isinstance<Array<double>>(points)) return view(exactly<double>(points));
@@ -64,12 +81,7 @@ AnyPoints points_view(const py::object& points) {
   if (!py::isinstance<py::tuple>(points))
     return Objects{points.ptr(), static_cast<std::size_t>(count)};
   const auto parts = points.cast<py::tuple>();
-  if (count == 3) return view(exact_csr(parts));
-  const auto offsets = vector_view(exactly<std::int64_t>(parts[0]));
-  const auto symbols = vector_view(exactly<std::uint32_t>(parts[1]));
-  require(!offsets.empty() && static_cast<std::size_t>(offsets.end()[-1]) == symbols.size(),
-          "the offsets do not fit the symbols");
-  return Strings{offsets.data(), symbols.data(), offsets.size() - 1};
+  return count == 3 ? AnyPoints(view(exact_csr(parts))) : pair_view(parts[0], parts[1]);
 }
 
 AnyIndex make_index(const py::dict& metric, const py::object& encoded, std::size_t columns,
@@ -103,6 +115,28 @@ py::tuple search(const AnyIndex& index, const py::object& encoded, std::size_t k
   return py::make_tuple(distances, indices, evaluations);
 }
 
+/// Returns an array that owns the vector's memory.
+template <class T>
+Array<T> adopted(std::vector<T>& values) {
+  auto owned = std::make_unique<std::vector<T>>(std::move(values));
+  const py::capsule owner(owned.get(),
+                          [](void* vector) { delete static_cast<std::vector<T>*>(vector); });
+  const std::vector<T>& kept = *owned.release();
+  return Array<T>(static_cast<py::ssize_t>(kept.size()), kept.data(), owner);
+}
+
+/// Returns offsets, indices and distances, or None if there are more than `limit` neighbours.
+py::object search_within(const AnyIndex& index, const py::object& encoded, double radius,
+                         std::size_t limit, bool leaves_self_out, std::size_t threads) try {
+  const AnyPoints queries = points_view(encoded);
+  NeighborLists lists = released(threads, [&](const Execution& execution) {
+    return index.search_within(queries, radius, execution, {limit, leaves_self_out});
+  });
+  return py::make_tuple(adopted(lists.offsets), adopted(lists.indices), adopted(lists.distances));
+} catch (const TooManyNeighbors&) {
+  return py::none();
+}
+
 Array<std::int64_t> classify(const Model& model, const py::object& encoded, std::size_t threads) {
   const AnyPoints points = points_view(encoded);
   return filled<std::int64_t>({size_of(points)}, threads,
@@ -124,6 +158,7 @@ void bind_index(py::module_& module) {
   py::class_<AnyIndex>(module, "Index")
       .def(py::init(&make_index), py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("search", &search)
+      .def("search_within", &search_within)
       .def("settle", &AnyIndex::settle);
   py::class_<Model>(module, "Model")
       .def(py::init([](const py::dict& record, const AnyIndex& index) {

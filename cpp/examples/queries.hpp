@@ -1,8 +1,11 @@
-// Queries from a JSON list. Each is a list of numbers, a string or a node id.
+// Queries from a JSON list. Each is a list of numbers, with null for a gap; a string; a node id; or
+// a series, as a list of steps that are lists of numbers.
 #pragma once
 
+#include <cmath>
 #include <dbl/io/saved_model.hpp>
 #include <deque>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -11,9 +14,17 @@ class Queries {
  public:
   explicit Queries(const nlohmann::json& list) {
     for (const nlohmann::json& item : list) {
-      if (item.is_array()) {
-        all_.emplace_back(
-            dbl::Span<const double>(rows_.emplace_back(item.get<std::vector<double>>())));
+      if (item.is_array() && !item.empty() && item[0].is_array()) {
+        std::vector<double>& steps = rows_.emplace_back();
+        for (const nlohmann::json& step : item) {
+          if (step.size() != item[0].size())
+            throw std::invalid_argument("the steps differ in size");
+          append(step, steps);
+        }
+        all_.emplace_back(dbl::DenseRows<double>{steps.data(), item.size(), item[0].size()});
+      } else if (item.is_array()) {
+        append(item, rows_.emplace_back());
+        all_.emplace_back(dbl::Span<const double>(rows_.back()));
       } else if (item.is_string()) {
         all_.emplace_back(std::string_view(texts_.emplace_back(item.get<std::string>())));
       } else {
@@ -25,6 +36,11 @@ class Queries {
   const std::vector<dbl::Query>& all() const { return all_; }
 
  private:
+  static void append(const nlohmann::json& numbers, std::vector<double>& values) {
+    for (const nlohmann::json& number : numbers)
+      values.push_back(number.is_null() ? std::nan("") : number.get<double>());
+  }
+
   // A query borrows its memory, and a deque does not move what it holds.
   std::deque<std::vector<double>> rows_;
   std::deque<std::string> texts_;

@@ -8,10 +8,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <random>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "dbl/model/sparse_matrix.hpp"
+#include "dbl/search/graph_table.hpp"
 #include "dbl/search/index.hpp"
 
 namespace dbl::tests {
@@ -91,7 +93,7 @@ void check_exact(const Index<Searcher>& index, const Queries& queries, const Dis
     for (std::size_t j = 0; j < index.size(); ++j) sorted[i].emplace_back(distance(i, j), j);
     std::sort(sorted[i].begin(), sorted[i].end());
   }
-  if constexpr (can_search_within<Searcher>) check_within(index, queries, sorted);
+  if constexpr (!std::is_same_v<Searcher, GraphTable>) check_within(index, queries, sorted);
   for (const std::size_t wanted : ks) {
     const std::size_t k = std::min(wanted, index.size());
     std::vector<double> distances(queries.size() * k);

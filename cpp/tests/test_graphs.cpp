@@ -74,7 +74,6 @@ TEST_CASE("graph searchers match a naive sort") {
 }
 
 TEST_CASE("a walk stops at the radius, and the table declines one") {
-  static_assert(!can_search_within<GraphTable>);
   Random random;
   const SparseMatrix graph = random_graph(random, 500, 1000, 1, false);
   std::vector<NodeId> nodes(500);
@@ -82,6 +81,8 @@ TEST_CASE("a walk stops at the radius, and the table declines one") {
   const Index<GraphScan> index(ShortestPath(graph.view()), Nodes(nodes));
   const NeighborLists close = index.search_within(nodes, 1);
   CHECK(close.evaluations == close.indices.size());
+  const Index<GraphTable> table(ShortestPath(graph.view()), Nodes(nodes), {}, 3U);
+  CHECK_THROWS_AS(table.search_within(nodes, 1), std::invalid_argument);
 }
 
 // Point 1 leads point 0 by one bit at node 2. One edge later they tie, and point 0 must win.

@@ -26,8 +26,9 @@ struct Simulated final : AnySearcher {
   Simulated(double& clock, double seconds, std::size_t most = 0)
       : now(&clock), pace(seconds), table_k(most) {}
 
-  std::size_t search(const AnyPoints& queries, std::size_t /*k*/, double* /*distances*/,
-                     std::int64_t* /*indices*/, const Execution& /*execution*/) const override {
+  std::size_t search_each(const AnyPoints& queries, const ResultSet& /*request*/,
+                          const TakeNeighbors& /*take*/,
+                          const Execution& /*execution*/) const override {
     *now += pace * static_cast<double>(size_of(queries));
     return 0;
   }
@@ -63,12 +64,12 @@ struct Machine {
   }
 
   SearcherPointer choose(std::size_t queries, std::size_t k) const {
-    return plan->choose(some(queries), k, {1, {}});
+    return plan->choose(some(queries), ResultSet::nearest(k), {1, {}});
   }
 
   SearcherPointer answer(std::size_t queries) const {
     SearcherPointer searcher = choose(queries, 5);
-    searcher->search(some(queries), 5, nullptr, nullptr, {});
+    searcher->search_each(some(queries), ResultSet::nearest(5), {}, {});
     return searcher;
   }
 

@@ -30,6 +30,14 @@ TEST_CASE("only an infinite radius lists the points that are infinitely far") {
                   {{0, 3}, {1, 0, 2}, {0, infinity, infinity}}));
 }
 
+TEST_CASE("a point can be left out of its own list, and the lists can be limited") {
+  const std::vector<double> points{7, 7, 8};
+  const LineIndex index(Minkowski(1, 1), on_a_line(points));
+  CHECK(are_equal(index.search_within(on_a_line(points), 0, {}, {5, true}),
+                  {{0, 1, 2, 2}, {1, 0}, {0, 0}}));
+  CHECK_THROWS_AS(index.search_within(on_a_line(points), 0, {}, {4, false}), TooManyNeighbors);
+}
+
 TEST_CASE("a negative or undefined radius is refused") {
   const std::vector<double> points{0};
   const LineIndex index(Minkowski(1, 1), on_a_line(points));

@@ -9,6 +9,7 @@ from scipy import sparse
 from dbl import _core
 from dbl._files import codecs as c
 from dbl._files.values import RECORD, make_metric, metric_record
+from dbl._inputs.bits import Bits
 from dbl._model.encoder import Embedding, Scaling, padded
 from dbl._model.labels import ClassLabels, TargetLabels, sparse_record
 from dbl._model.model import Model, UnlabelledModel
@@ -19,18 +20,27 @@ Record = dict[str, Any]
 
 
 def _points_record(search: Search) -> Record:
-    encoded = search.metric._encode(search.points)
-    if sparse.issparse(search.points):
-        return {"type": "sparse", **sparse_record(encoded, search.points.shape[1])}
+    encoded = search.encoded_points()
     if isinstance(encoded, np.ndarray):
         return {"type": "dense" if encoded.ndim == 2 else "ids", "values": encoded}
+    if isinstance(encoded, Bits):
+        return {"type": "bits", **encoded._asdict()}
+    if sparse.issparse(search.points):
+        return {"type": "sparse", **sparse_record(encoded, search.points.shape[1])}
+    offsets, entries = encoded
+    if entries.ndim == 2:
+        return {"type": "series", "offsets": offsets, "steps": entries}
     are_bytes = isinstance(search.points[0], bytes)
-    return {"type": "strings", "offsets": encoded[0], "symbols": encoded[1], "are_bytes": are_bytes}
+    return {"type": "strings", "offsets": offsets, "symbols": entries, "are_bytes": are_bytes}
 
 
 def _make_points(record: Record) -> Points:
     if record["type"] == "sparse":
         return c.make_csr(*(record[key] for key in ("offsets", "columns", "values", "n_columns")))
+    if record["type"] == "bits":
+        return Bits(record["words"], record["n_columns"]).unpacked()
+    if record["type"] == "series":
+        return np.fromiter(np.split(record["steps"], record["offsets"][1:-1]), object)
     if record["type"] != "strings":
         return record["values"]
     whole = (

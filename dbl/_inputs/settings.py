@@ -51,6 +51,12 @@ def read_length(value: Any, name: str) -> float:
     return float(value)
 
 
+def read_radius(value: Any) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not float(value) >= 0:
+        raise ValueError(f"radius must be a number that is not negative, got {value!r}")
+    return float(value)
+
+
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 

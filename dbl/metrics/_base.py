@@ -24,6 +24,8 @@ class Metric(ABC):
     """The strings that a user may pass for this metric, each with its arguments."""
     _can_be_infinite = False
     """Whether a point may be out of another's reach."""
+    _allows_gaps = False
+    """Whether a row may hold NaN."""
     _points_are_columns = False
     """Whether a query holds its distances to the points, each of which is a column number."""
     _averages_rows = False
@@ -69,12 +71,16 @@ class Metric(ABC):
         """Validate points that will be compared with the result of ``_keep``."""
         return self._read(data, name)
 
-    def _keep(self, points: Points, rows: Integers) -> Points:
+    def _keep(self, points: Points, rows: Integers) -> Any:
         """Return a private copy of some points, in the form that an index stores."""
         return points[rows]
 
+    def _points_of(self, kept: Any) -> Points:
+        """Return the result of ``_keep`` as validated points."""
+        return kept
+
     def _encode(self, points: Points) -> Any:
-        """Return points as the core reads them."""
+        """Return validated or kept points as the core reads them."""
         return csr_arrays(points) if sparse.issparse(points) else points
 
     def _decode(self, points: Points) -> Points:

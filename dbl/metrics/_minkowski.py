@@ -24,7 +24,11 @@ class Minkowski(VectorMetric, built_in=True):
     """
 
     p: float = 2
-    _aliases: ClassVar = {"euclidean": (2,), "manhattan": (1,), "chebyshev": (math.inf,)}
+    _aliases: ClassVar = {
+        **dict.fromkeys(("euclidean", "l2", "minkowski"), (2,)),
+        **dict.fromkeys(("manhattan", "l1", "cityblock"), (1,)),
+        "chebyshev": (math.inf,),
+    }
 
     def __post_init__(self) -> None:
         if not isinstance(self.p, Real) or not self.p > 0:

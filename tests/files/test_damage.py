@@ -9,7 +9,7 @@ from pathlib import Path
 import damage
 import numpy as np
 import pytest
-from saved_models import answers, cases, file_of
+from saved_models import answers, cases, file_of, with_versions
 
 import dbl
 
@@ -74,8 +74,7 @@ def test_no_code_runs(load, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("version", [1, "current"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "version"), with_versions(CASES))
 def test_a_mutated_file_is_refused_or_safe_to_use(name, version, load, random, tmp_path):
     path, refused = file_of(name, version, tmp_path), 0
     for _ in range(MUTATIONS):

@@ -71,7 +71,7 @@ def test_containers(container):
     ("queries", "error", "message"),
     [
         ("cat", TypeError, r"single string; pass a list .* \['cat'\]"),
-        (None, TypeError, "must be a sequence .* NoneType"),
+        (7, TypeError, "must be a sequence .* int"),
         ({"cat"}, TypeError, "must be a sequence .* set"),
         (["cat", None], ValueError, r"queries\[1\] is None"),
         (pd.Series(["cat", None]), ValueError, r"queries\[1\] is (NaN|None)"),

@@ -32,8 +32,8 @@ struct Objects {
 
 using AnyDenseRows = std::variant<DenseRows<float>, DenseRows<double>>;
 using AnyRows = std::variant<DenseRows<float>, DenseRows<double>, SparseRows>;
-using AnyPoints =
-    std::variant<DenseRows<float>, DenseRows<double>, SparseRows, Strings, Ids, Objects>;
+using AnyPoints = std::variant<DenseRows<float>, DenseRows<double>, SparseRows, BitRows, Strings,
+                               SeriesSet, Ids, Objects>;
 
 template <class Points>
 std::size_t size_of(const Points& points) {
@@ -48,9 +48,10 @@ inline AnyPoints slice_of(const AnyPoints& points, std::size_t first, std::size_
                     points);
 }
 
-/// The number of columns if the points are dense rows. Other points do not know theirs.
+/// The number of columns if the points are dense rows or bits. Other points do not know theirs.
 inline std::size_t columns_of(const AnyPoints& points, std::size_t otherwise) {
   if (const auto* singles = std::get_if<DenseRows<float>>(&points)) return singles->columns;
+  if (const auto* bits = std::get_if<BitRows>(&points)) return bits->columns;
   const auto* const doubles = std::get_if<DenseRows<double>>(&points);
   return doubles != nullptr ? doubles->columns : otherwise;
 }
@@ -90,6 +91,16 @@ class Sample {
   template <class T>
   DenseRows<T> copy(const DenseRows<T>& all) {
     return {join<T>(all), size(), all.columns};
+  }
+  BitRows copy(const BitRows& all) { return {copy(all.words), all.columns}; }
+  SeriesSet copy(const SeriesSet& all) {
+    auto& values = std::get<std::vector<double>>(values_);
+    const std::size_t channels = all.steps.columns;
+    for (const std::size_t row : rows_) {
+      values.insert(values.end(), all[row].values, all[row].values + all[row].size() * channels);
+      sparse_.offsets.push_back(static_cast<std::int64_t>(values.size() / channels));
+    }
+    return {sparse_.offsets.data(), {values.data(), values.size() / channels, channels}, size()};
   }
   Ids copy(const Ids& all) {
     return {join<std::int64_t>(DenseRows<std::int64_t>{all.data(), all.size(), 1}), size()};

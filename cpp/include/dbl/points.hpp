@@ -100,6 +100,36 @@ struct Strings {
   Strings slice(std::size_t first, std::size_t n) const { return {offsets + first, symbols, n}; }
 };
 
+/// Time series laid end to end: series i is the rows of `steps` from offsets[i] up to
+/// offsets[i + 1]. It has at least one row, and a column for each channel.
+struct SeriesSet {
+  const std::int64_t* offsets = nullptr;
+  DenseRows<double> steps;
+  std::size_t count = 0;
+
+  std::size_t size() const { return count; }
+  DenseRows<double> operator[](std::size_t i) const {
+    return steps.slice(static_cast<std::size_t>(offsets[i]),
+                       static_cast<std::size_t>(offsets[i + 1] - offsets[i]));
+  }
+  SeriesSet slice(std::size_t first, std::size_t n) const { return {offsets + first, steps, n}; }
+};
+
+/// A row of zeros and ones. Column j is bit j % 32 of word j / 32, and any spare bits are zero.
+struct BitRow {
+  Span<const std::uint32_t> words;
+};
+
+/// A matrix of zeros and ones, with a BitRow in each row of `words`.
+struct BitRows {
+  DenseRows<std::uint32_t> words;
+  std::size_t columns = 0;
+
+  std::size_t size() const { return words.size(); }
+  BitRow operator[](std::size_t i) const { return {words[i]}; }
+  BitRows slice(std::size_t first, std::size_t n) const { return {words.slice(first, n), columns}; }
+};
+
 namespace detail {
 
 inline void require(bool condition, const char* fault) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -23,6 +24,14 @@ template <class Values>
 bool all_within(const Values& values, double least, double most) {
   return std::all_of(values.begin(), values.end(), [&](auto value) {
     return static_cast<double>(value) >= least && static_cast<double>(value) <= most;
+  });
+}
+
+/// Whether no value is infinite and, unless gaps are allowed, none is NaN.
+template <class Values>
+bool all_finite(const Values& values, bool allows_gaps) {
+  return std::all_of(values.begin(), values.end(), [&](auto value) {
+    return allows_gaps ? !std::isinf(value) : std::isfinite(value);
   });
 }
 
@@ -85,13 +94,20 @@ class Record {
     return std::holds_alternative<const T*>(get<Array>(key).values);
   }
 
+  /// The caller checks the values.
   template <class T>
-  DenseRows<T> matrix(const std::string& key, double least = -largest_finite,
-                      double most = largest_finite, std::size_t dimensions = 2) const {
+  DenseRows<T> unchecked_matrix(const std::string& key, std::size_t dimensions = 2) const {
     const auto& [owner, values, shape] = get<Array>(key);
     check(holds<T>(key) && shape.size() == dimensions, key, "has the wrong type or shape");
     const DenseRows<T> rows{std::get<const T*>(values), shape[0], dimensions == 2 ? shape[1] : 1};
     check(rows.columns > 0 || rows.rows == 0, key, "has no columns");
+    return rows;
+  }
+
+  template <class T>
+  DenseRows<T> matrix(const std::string& key, double least = -largest_finite,
+                      double most = largest_finite, std::size_t dimensions = 2) const {
+    const DenseRows<T> rows = unchecked_matrix<T>(key, dimensions);
     if (std::is_integral_v<T> && least == -largest_finite && most == largest_finite) return rows;
     check(detail::all_within(Span(rows.values, rows.rows * rows.columns), least, most), key,
           "has a value that is out of range");

@@ -13,7 +13,7 @@ import damage
 import networkx as nx
 import numpy as np
 import pytest
-from saved_models import cases, file_of
+from saved_models import cases, file_of, with_versions
 from scipy import sparse
 
 import dbl
@@ -55,9 +55,12 @@ def examples(request, tmp_path_factory):
 
 
 def as_json(X):
+    def plain(item):
+        return item.decode() if isinstance(item, bytes) else item.tolist()
+
     rows = X.toarray() if sparse.issparse(X) else X
-    items = rows if isinstance(rows, list) else np.asarray(rows).tolist()
-    return json.dumps([item.decode() if isinstance(item, bytes) else item for item in items])
+    items = rows if isinstance(rows, list) else np.asarray(rows) * 1  # which makes booleans numbers
+    return json.dumps(items, default=plain).replace("NaN", "null")
 
 
 def test_cpp_alone_fits_and_certifies(examples):
@@ -76,8 +79,7 @@ def test_a_served_regressor_keeps_within_its_radius(examples, tmp_path):
     np.testing.assert_allclose(np.reshape(served, X.shape), model.predict(X), atol=1e-4)
 
 
-@pytest.mark.parametrize("version", [1, "current"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "version"), with_versions(CASES))
 def test_a_saved_model_gives_pythons_predictions(name, version, examples, tmp_path):
     X, path = CASES[name][1], file_of(name, version, tmp_path)
     model, served = dbl.load(path), json.loads(run(examples / "serve", path, text=as_json(X)))
@@ -135,8 +137,7 @@ def try_files(tmp_path):
     return try_files
 
 
-@pytest.mark.parametrize("version", [1, "current"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "version"), with_versions(CASES))
 def test_a_warm_server_allocates_nothing_and_damage_is_safe(name, version, try_files, tmp_path):
     path, X, random = file_of(name, version, tmp_path), CASES[name][1], np.random.default_rng(0)
     whole = path.read_bytes()

@@ -13,18 +13,21 @@
 
 namespace dbl {
 
-/// A row of numbers, a string or a node. A string is UTF-8, unless the model was fitted on bytes.
-using Query =
-    std::variant<Span<const double>, Span<const float>, SparseRow, std::string_view, NodeId>;
+/// A row of numbers, a string, a node or a series. A string is UTF-8, unless the model was fitted
+/// on bytes. A series is a matrix of steps x channels, or a row if it has one channel.
+using Query = std::variant<Span<const double>, Span<const float>, SparseRow, std::string_view,
+                           NodeId, DenseRows<double>>;
 
 namespace detail {
 
 /// Checks the queries of one model, and presents each as a set of one point.
 class QueryReader {
  public:
-  explicit QueryReader(const Model& model) : columns_(model.columns()) {
+  explicit QueryReader(const Model& model)
+      : columns_(model.columns()), allows_gaps_(model.allows_gaps()) {
     const Record points = model.record().child("points");
     takes_strings_ = points.text("type") == "strings";
+    takes_series_ = points.text("type") == "series";
     takes_bytes_ = takes_strings_ && points.flag("are_bytes");
   }
 
@@ -35,15 +38,26 @@ class QueryReader {
   static Ids as_set(const NodeId& node) { return {&node, 1}; }
 
   template <class T>
-  static const T* finite(Span<const T> values) {
-    require(all_within(values, -largest_finite, largest_finite), "a query's values must be finite");
+  const T* finite(Span<const T> values) const {
+    require(all_finite(values, allows_gaps_), "a query's values must be finite");
     return values.data();
   }
 
   template <class T>
-  DenseRows<T> as_set(Span<const T> row) const {
+  AnyPoints as_set(Span<const T> row) {
+    if (takes_series_) {
+      steps_.assign(row.begin(), row.end());
+      return as_set(DenseRows<double>{steps_.data(), steps_.size(), 1});
+    }
     require(row.size() == columns_, "the query has the wrong number of columns");
-    return {finite(row), 1, row.size()};
+    return DenseRows<T>{finite(row), 1, row.size()};
+  }
+
+  SeriesSet as_set(const DenseRows<double>& steps) {
+    require(steps.size() > 0, "a series needs at least one step");
+    finite(Span(steps.values, steps.size() * steps.columns));
+    offsets_[1] = static_cast<std::int64_t>(steps.size());
+    return {offsets_.data(), steps, 1};
   }
 
   SparseRows as_set(const SparseRow& row) {
@@ -79,17 +93,24 @@ class QueryReader {
   }
 
   std::size_t columns_;
+  bool allows_gaps_;
+  bool takes_series_ = false;
   bool takes_strings_ = false;
   bool takes_bytes_ = false;
   std::vector<std::uint32_t> symbols_;
+  std::vector<double> steps_;
   std::array<std::int64_t, 2> offsets_{};
 };
 
 inline AnyPoints QueryReader::read(const Query& query) {
   const bool is_string = std::holds_alternative<std::string_view>(query);
   const bool is_node = std::holds_alternative<NodeId>(query);
+  const bool is_matrix = std::holds_alternative<DenseRows<double>>(query);
   if (columns_ > 0)
-    require(!is_string && !is_node, "this model takes a row of numbers");
+    require(!is_string && !is_node && !is_matrix, "this model takes a row of numbers");
+  else if (takes_series_)
+    require(!is_string && !is_node && !std::holds_alternative<SparseRow>(query),
+            "this model takes a series");
   else if (takes_strings_)
     require(is_string, "this model takes a string");
   else

@@ -19,6 +19,7 @@ struct Parliament {
     if (std::holds_alternative<SparseRows>(points))
       columns = model.child("points").count("n_columns");
     searchers = searchers_for(model.child("metric"), points, columns);
+    detail::require_finite(model.child("points"), points, searchers.allows_gaps);
     searchers.check(points);
   }
 
@@ -62,6 +63,8 @@ class Model {
   std::size_t outputs() const { return is_classifier() ? classes_.classes : targets_.outputs(); }
   /// The width of a query, or 0 if it is not a row.
   std::size_t columns() const { return columns_; }
+  /// Whether a query may hold NaN.
+  bool allows_gaps() const { return !embedding_ && index_.allows_gaps(); }
   /// Prepares for cursors, as AnyIndex::settle() does.
   void settle() { index_.settle(sharing_.k); }
 

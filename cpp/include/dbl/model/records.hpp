@@ -16,17 +16,47 @@
 
 namespace dbl::detail {
 
+inline BitRows read_bits(const Record& record) {
+  const BitRows bits{record.matrix<std::uint32_t>("words"), record.count("n_columns")};
+  record.require(bits.words.columns == divide_up(bits.columns, 32),
+                 "the words do not fit the columns");
+  for (std::size_t i = 0; i < bits.size() && bits.columns % 32 != 0; ++i)
+    record.require(bits.words[i].end()[-1] >> bits.columns % 32 == 0, "a spare bit is set");
+  return bits;
+}
+
+inline SeriesSet read_series(const Record& record) {
+  const auto steps = record.matrix<double>("steps");
+  const auto offsets = record.offsets(steps.size());
+  record.require(std::adjacent_find(offsets.begin(), offsets.end()) == offsets.end(),
+                 "a series is empty");
+  return {offsets.data(), steps, offsets.size() - 1};
+}
+
+/// Dense values are left for require_finite(), since the metric decides whether they may be NaN.
 inline AnyPoints read_points(const Record& record) {
   const std::string type = record.text("type");
   if (type == "ids") return record.vector<std::int64_t>("values");
   if (type == "sparse") return record.sparse(record.count("n_columns"), -largest_finite);
-  if (type == "dense" && record.holds<float>("values")) return record.matrix<float>("values");
-  if (type == "dense") return record.matrix<double>("values");
+  if (type == "dense" && record.holds<float>("values"))
+    return record.unchecked_matrix<float>("values");
+  if (type == "dense") return record.unchecked_matrix<double>("values");
+  if (type == "bits") return read_bits(record);
+  if (type == "series") return read_series(record);
   record.require(type == "strings", "its type is unknown");
   const auto symbols =
       record.vector<std::uint32_t>("symbols", 0, record.flag("are_bytes") ? 0xFF : 0x10FFFF);
   const auto offsets = record.offsets(symbols.size());
   return Strings{offsets.data(), symbols.data(), offsets.size() - 1};
+}
+
+inline void require_finite(const Record& record, const AnyPoints& points, bool allows_gaps) {
+  if (record.text("type") != "dense") return;
+  const auto is_finite = [&](const auto& rows) {
+    return all_finite(Span(rows.values, rows.size() * rows.columns), allows_gaps);
+  };
+  record.require(std::visit(is_finite, narrowed<AnyDenseRows>(points)),
+                 "values has a value that is out of range");
 }
 
 inline Sharing read_sharing(const Record& record) {

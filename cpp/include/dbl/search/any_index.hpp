@@ -1,7 +1,10 @@
 // Exact search under a metric that is chosen at run time, with the searcher chosen for you.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <memory>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -43,18 +46,31 @@ class AnyIndex {
 
   std::size_t size() const { return size_; }
   std::size_t columns() const { return columns_; }
+  bool allows_gaps() const { return metric_.allows_gaps; }
 
   /// As Index::search(). It also throws if a distance overflows.
   std::size_t search(const AnyPoints& queries, std::size_t k, double* distances,
                      std::int64_t* indices, const Execution& execution = {}) const {
     detail::require(k > 0 && k <= size_, "k must be between 1 and the number of points");
-    const Execution allowed = metric_.is_callback ? execution.serial() : execution;
-    SparseMatrix buffer;
-    const AnyPoints batch = mapped(queries, buffer);
-    const SearcherPointer searcher = plan_ ? plan_->choose(batch, k, allowed) : searcher_;
-    const std::size_t evaluations = searcher->search(batch, k, distances, indices, allowed);
-    refuse_overflow({distances, size_of(queries), k});
-    return evaluations;
+    const auto write = [=](std::size_t row, Span<const Neighbor> found) {
+      write_neighbors(found, distances + row * k, indices + row * k);
+    };
+    return search_each(queries, ResultSet::nearest(k), write, execution);
+  }
+
+  /// As Index::search_within(). A sample of the queries shows early if the limit will be passed.
+  NeighborLists search_within(const AnyPoints& queries, double radius,
+                              const Execution& execution = {},
+                              const ListOptions& options = {}) const {
+    const ResultSet request = ResultSet::within(radius);
+    const std::size_t count = size_of(queries);
+    if (count > 4 * probes && count > options.limit / size_ &&
+        typical_count(queries, request, execution) > options.limit / count) {
+      throw TooManyNeighbors();
+    }
+    return detail::gather_lists(count, options, execution, [&](const TakeNeighbors& take) {
+      return search_each(queries, request, take, execution);
+    });
   }
 
   /// Chooses for good the searcher for single queries of up to k neighbours. For a graph, that
@@ -69,11 +85,39 @@ class AnyIndex {
                const AnyPoints& query, double* distances, std::int64_t* indices) mutable {
       metric_.check(query);
       search(mapped(query, buffer), distances, indices);
-      refuse_overflow({distances, 1, k});
+      refuse_overflow(0, distances[k - 1]);
     };
   }
 
  private:
+  static constexpr std::size_t probes = 32;
+
+  std::size_t search_each(const AnyPoints& queries, const ResultSet& request,
+                          const TakeNeighbors& take, const Execution& execution) const {
+    const Execution allowed = metric_.is_callback ? execution.serial() : execution;
+    SparseMatrix buffer;
+    const AnyPoints batch = mapped(queries, buffer);
+    const SearcherPointer searcher = plan_ ? plan_->choose(batch, request, allowed) : searcher_;
+    const auto checked = [&](std::size_t row, Span<const Neighbor> found) {
+      if (!found.empty()) refuse_overflow(row, found.end()[-1].distance);
+      take(row, found);
+    };
+    return searcher->search_each(batch, request, checked, allowed);
+  }
+
+  /// The mean number of neighbours in a sample. Its two largest count as none, so that a few
+  /// queries in a crowd do not stand for all.
+  std::size_t typical_count(const AnyPoints& queries, const ResultSet& request,
+                            const Execution& execution) const {
+    std::array<std::size_t, probes> counts{};
+    const auto count = [&](std::size_t row, Span<const Neighbor> found) {
+      counts.at(row) = found.size();
+    };
+    search_each(Sample(queries, probes).points(), request, count, execution);
+    std::sort(counts.begin(), counts.end());
+    return std::accumulate(counts.begin(), counts.end() - 2, std::size_t{0}) / probes;
+  }
+
   AnyPoints mapped(const AnyPoints& points, SparseMatrix& buffer) const {
     detail::require(columns_of(points, columns_) == columns_,
                     "a row has the wrong number of columns");
@@ -81,13 +125,11 @@ class AnyIndex {
   }
 
   /// Distances that overflow would all tie, and the lowest index would win.
-  void refuse_overflow(const DenseRows<double>& distances) const {
-    for (std::size_t row = 0; row < distances.size() && !metric_.can_be_infinite; ++row) {
-      if (distances[row].end()[-1] < infinity) continue;
-      throw std::invalid_argument(
-          "the distance from row " + std::to_string(row) +
-          " to one of its neighbours is too large for float64; rescale the data");
-    }
+  void refuse_overflow(std::size_t row, double furthest) const {
+    if (furthest < infinity || metric_.can_be_infinite) return;
+    throw std::invalid_argument(
+        "the distance from row " + std::to_string(row) +
+        " to one of its neighbours is too large for float64; rescale the data");
   }
 
   Searchers metric_;

@@ -32,16 +32,15 @@ class CoverTree {
   bool wants_sorted_queries() const { return points_.copied_bytes() > detail::cached_bytes; }
 
   /// One thread's depth-first search, which visits the nearest centres first.
-  template <class Result>
   class Worker {
    public:
     Worker(const CoverTree& tree, std::size_t /*k*/)
         : tree_(&tree), query_(tree.metric_), triangle_(tree.metric_.rounding()) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
       evaluations_ = 0;
-      for (Result& result : results) {
+      for (ResultSet& result : results) {
         query_.prepare(queries[first++]);
         descend(result);
       }
@@ -77,7 +76,7 @@ class CoverTree {
       double lower;
     };
 
-    void descend(Result& result) {
+    void descend(ResultSet& result) {
       const Node* const root = tree_->layout_.nodes.data();
       const double distance = query_.distance(tree_->points_.view()[root->center], infinity);
       ++evaluations_;
@@ -96,7 +95,7 @@ class CoverTree {
       }
     }
 
-    void search_leaf(const Visit& visit, Result& result) {
+    void search_leaf(const Visit& visit, ResultSet& result) {
       const detail::CoverLayout& layout = tree_->layout_;
       const std::size_t end = std::size_t{visit.node->first} + visit.node->count;
       const double bound = result.bound();
@@ -113,7 +112,7 @@ class CoverTree {
     }
 
     /// Measures the centres of the children that can still matter, and queues those children.
-    void open(const Visit& visit, Result& result) {
+    void open(const Visit& visit, ResultSet& result) {
       const Node* const children = &tree_->layout_.nodes[visit.node->first];
       std::array<const Node*, max_children> nodes{children};
       std::array<PointId, max_children> centers;

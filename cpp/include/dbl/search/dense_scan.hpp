@@ -41,7 +41,6 @@ class DenseScan {
   }
 
   /// One thread's encoded queries, with their scores and shortlists.
-  template <class Result>
   class Worker {
    public:
     Worker(const DenseScan& scan, std::size_t k)
@@ -53,7 +52,7 @@ class DenseScan {
           run_minima_(scores_.size() / 4) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
       const detail::Sketch& sketch = scan_->sketch_;
       if (sketch.padded_size() == 0 || 2 * k_ > scan_->ids_.size()) {
         return measure_all(queries, first, results);
@@ -66,8 +65,8 @@ class DenseScan {
         encode(queries, first, results.size());
         if (sweep(queries, first, results, stage_ == last ? SIZE_MAX : budget)) return evaluations_;
         stage_ = stage_ == Stage::integers ? Stage::floats : Stage::differences;
-        if (!Result::has_fixed_bound) scan_->stage_ = stage_;
-        for (Result& result : results) result.clear();
+        if (k_ > 0) scan_->stage_ = stage_;
+        for (ResultSet& result : results) result.clear();
       }
     }
 
@@ -95,7 +94,7 @@ class DenseScan {
 
     /// Passes over all the points. Returns false, unfinished, once it has exceeded the budget.
     template <class Queries>
-    bool sweep(const Queries& queries, std::size_t first, Span<Result> results,
+    bool sweep(const Queries& queries, std::size_t first, Span<ResultSet> results,
                std::size_t budget) {
       const detail::Sketch& sketch = scan_->sketch_;
       evaluations_ = 0;
@@ -107,7 +106,7 @@ class DenseScan {
         const bool is_last = point + count == sketch.padded_size();
         for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_rows) {
           const std::size_t rows = std::min(simd::tile_rows, results.size() - tile);
-          const bool has_bounds = Result::has_fixed_bound || (point > 0 && evaluations_ > 0);
+          const bool has_bounds = k_ == 0 || (point > 0 && evaluations_ > 0);
           for (std::size_t i = tile; i < tile + rows && has_bounds; ++i)
             shortlists_[i].limit(sketch.key(results[i].bound()));
           score(tile, rows, chunk);
@@ -124,8 +123,8 @@ class DenseScan {
     }
 
     /// A search by radius has no k to budget for, so each neighbour that it finds adds its share.
-    bool is_over(std::size_t budget, Span<Result> results) const {
-      if constexpr (Result::has_fixed_bound) {
+    bool is_over(std::size_t budget, Span<ResultSet> results) const {
+      if (k_ == 0) {
         for (std::size_t i = 0; i < results.size() && evaluations_ > budget; ++i)
           budget += results[i].size() * 3 / 2;
       }
@@ -133,7 +132,7 @@ class DenseScan {
     }
 
     template <class Row>
-    void hand_over(const Row& query, detail::Shortlist& shortlist, Result& result) {
+    void hand_over(const Row& query, detail::Shortlist& shortlist, ResultSet& result) {
       const Span<const detail::Shortlist::Entry> entries = shortlist.entries();
       exact_pass_.add(query, result, entries.size(),
                       [&](std::size_t i) { return scan_->ids_[entries[i].position]; });
@@ -187,8 +186,8 @@ class DenseScan {
     }
 
     template <class Queries>
-    std::size_t measure_all(const Queries& queries, std::size_t first, Span<Result> results) {
-      for (Result& result : results) {
+    std::size_t measure_all(const Queries& queries, std::size_t first, Span<ResultSet> results) {
+      for (ResultSet& result : results) {
         checkpoint();
         query_.prepare(queries[first++]);
         offer_all(query_, scan_->points_, scan_->ids_, result);
@@ -200,7 +199,7 @@ class DenseScan {
     std::size_t k_;
     Stage stage_ = Stage::integers;
     Minkowski::Query query_;
-    detail::ExactPass<T, Result> exact_pass_;
+    detail::ExactPass<T> exact_pass_;
     simd::Buffer<float> encoded_;
     simd::Buffer<std::int32_t> words_;
     std::array<float, block_size> units_{};

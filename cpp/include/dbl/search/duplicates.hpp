@@ -32,6 +32,12 @@ inline PointBytes bytes_of(const SparseRows& points, std::size_t i) {
   const SparseRow row = points[i];
   return {raw_bytes(row.values, row.size()), raw_bytes(row.columns, row.size())};
 }
+inline PointBytes bytes_of(const BitRows& points, std::size_t i) {
+  return bytes_of(points.words, i);
+}
+inline PointBytes bytes_of(const SeriesSet& points, std::size_t i) {
+  return {raw_bytes(points[i].values, points[i].size() * points.steps.columns), {}};
+}
 inline PointBytes bytes_of(const Strings& points, std::size_t i) {
   return {raw_bytes(points[i].data(), points[i].size()), {}};
 }

@@ -16,7 +16,7 @@
 namespace dbl::detail {
 
 /// The shortlists of several queries, measured together so that short ones still fill the lanes.
-template <class T, class Result>
+template <class T>
 class ExactPass {
  public:
   /// Takes up to `most_queries` between two calls of measure().
@@ -25,7 +25,7 @@ class ExactPass {
 
   /// Lists the points id_of(0) to id_of(count - 1) for a query.
   template <class Row, class IdOf>
-  void add(const Row& query, Result& result, std::size_t count, const IdOf& id_of) {
+  void add(const Row& query, ResultSet& result, std::size_t count, const IdOf& id_of) {
     double* const values = &queries_[lists_.size() * points_.columns];
     metric_->widen(query, values);
     if (pairs_.size() < pair_count_ + count) {
@@ -78,7 +78,7 @@ class ExactPass {
   };
 
   /// Offers a batch in nearly ascending order, so that the result has little to sort.
-  void offer(std::size_t first, std::size_t count, Result& result) const {
+  void offer(std::size_t first, std::size_t count, ResultSet& result) const {
     std::array<std::uint8_t, batch> order;
     order[0] = 0;
     if (count > 1)
@@ -90,7 +90,7 @@ class ExactPass {
   const Minkowski* metric_;
   DenseRows<T> points_;
   simd::Buffer<double> queries_;
-  std::vector<std::pair<Result*, std::size_t>> lists_;  // each result, and where its pairs end
+  std::vector<std::pair<ResultSet*, std::size_t>> lists_;  // each result, and where its pairs end
   std::vector<Pair> pairs_;
   std::vector<double> distances_;
   std::size_t pair_count_ = 0;

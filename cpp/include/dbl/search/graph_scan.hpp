@@ -24,15 +24,14 @@ class GraphScan {
   }
 
   /// One thread's walk, which is Dijkstra's algorithm.
-  template <class Result>
   class Worker {
    public:
     Worker(const GraphScan& scan, std::size_t /*k*/) : scan_(&scan), query_(scan.metric_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
       std::size_t evaluations = 0;
-      for (Result& result : results) {
+      for (ResultSet& result : results) {
         query_.prepare(queries[first++]);
         for (std::size_t rank = 0;; ++rank) {
           const NodeId node = query_.ranked(rank, result.bound());

@@ -42,16 +42,16 @@ class GraphTable {
   }
 
   /// A reader of the table, which checks that it holds enough labels for k.
-  template <class Result>
   class Worker {
    public:
     Worker(const GraphTable& table, std::size_t k) : table_(&table) {
+      detail::require(k > 0, "a table of the nearest points cannot be searched by radius");
       detail::require(k <= table.k_, "k is above the one that the table was built for");
     }
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) const {
-      for (Result& result : results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) const {
+      for (ResultSet& result : results) {
         for (const Neighbor& label : table_->labels_[static_cast<std::size_t>(queries[first++])]) {
           if (!result.offer(label.distance, label.id)) break;
         }
@@ -155,9 +155,5 @@ class GraphTable {
   double slack_;
   std::vector<std::vector<Neighbor>> labels_;
 };
-
-/// The table forgets all but the k nearest points, so search by radius needs GraphScan.
-template <>
-inline constexpr bool can_search_within<GraphTable> = false;
 
 }  // namespace dbl

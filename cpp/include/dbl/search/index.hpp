@@ -6,12 +6,11 @@
 //   Searcher(metric, points, std::vector<PointId> ids, const Execution&, ...);
 //   static constexpr std::size_t block_size;     // the most queries in one call below
 //
-//   template <class Result>                      // Nearest or Within
 //   class Worker {                               // one per thread
 //     Worker(const Searcher&, std::size_t k);    // the k() of the results
 //     // Offers results[i] every point that it can admit for queries[first + i], each at most
 //     // once, and returns the number of exact distances that it computed.
-//     std::size_t search(const Queries& queries, std::size_t first, Span<Result> results);
+//     std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results);
 //   };
 //
 // A tree that outgrows the cache is faster if neighbouring queries follow each other. It may offer
@@ -30,18 +29,10 @@
 
 #include "dbl/parallel.hpp"
 #include "dbl/search/duplicates.hpp"
-#include "dbl/search/results.hpp"
+#include "dbl/search/neighbor_lists.hpp"
 #include "dbl/search/sorted_queries.hpp"
 
 namespace dbl {
-
-/// The neighbours of several queries, as CSR: query i has entries offsets[i] up to offsets[i + 1].
-struct NeighborLists {
-  std::vector<std::int64_t> offsets{0};
-  std::vector<std::int64_t> indices;
-  std::vector<double> distances;
-  std::size_t evaluations = 0;  // the number of exact distances computed
-};
 
 /// An exact index of borrowed points. It is immutable, so any number of threads may search it.
 template <class Searcher>
@@ -63,65 +54,79 @@ class Index {
   template <class Queries>
   std::size_t search(const Queries& queries, std::size_t k, double* distances,
                      std::int64_t* indices, const Execution& execution = {}) const {
-    return search_all(queries, Nearest(checked_k(k)), k, execution,
-                      [&](std::size_t row, Span<const Neighbor> found) {
-                        write(found, distances + row * k, indices + row * k);
-                      });
+    const auto write = [=](std::size_t row, Span<const Neighbor> found) {
+      write_neighbors(found, distances + row * k, indices + row * k);
+    };
+    return search_each(queries, ResultSet::nearest(checked_k(k)), write, execution);
   }
 
   /// Lists the points at most `radius` from each query, in the order of search(). An infinite
-  /// radius lists them all, even those infinitely far. The result is held twice while it is built.
+  /// radius lists them all, even those infinitely far.
   template <class Queries>
   NeighborLists search_within(const Queries& queries, double radius,
-                              const Execution& execution = {}) const {
-    static_assert(can_search_within<Searcher>, "this searcher finds only the k nearest points");
-    detail::require(radius >= 0, "the radius must be zero or more");
-    std::vector<std::vector<Neighbor>> rows(queries.size());
-    NeighborLists lists;
-    lists.evaluations = search_all(queries, Within(radius), radius == infinity ? size_ : 0,
-                                   execution, [&](std::size_t row, Span<const Neighbor> found) {
-                                     if (found.size() > 4096) checkpoint();
-                                     rows[row].assign(found.begin(), found.end());
-                                   });
-    for (const std::vector<Neighbor>& row : rows)
-      lists.offsets.push_back(lists.offsets.back() + static_cast<std::int64_t>(row.size()));
-    lists.indices.resize(static_cast<std::size_t>(lists.offsets.back()));
-    lists.distances.resize(lists.indices.size());
-    parallel_for(execution, rows.size(), 256, [&](std::size_t row) {
-      const std::int64_t first = lists.offsets[row];
-      write(rows[row], lists.distances.data() + first, lists.indices.data() + first);
+                              const Execution& execution = {},
+                              const ListOptions& options = {}) const {
+    return detail::gather_lists(queries.size(), options, execution, [&](const TakeNeighbors& take) {
+      return search_each(queries, ResultSet::within(radius), take, execution);
     });
-    return lists;
+  }
+
+  /// Fills a copy of the empty result set `request` for each query, and passes its neighbours to
+  /// `take`. Returns what search() returns.
+  template <class Queries>
+  std::size_t search_each(const Queries& queries, const ResultSet& request,
+                          const TakeNeighbors& take, const Execution& execution = {}) const {
+    const std::size_t share = detail::divide_up(queries.size(), execution.thread_count());
+    const std::size_t block = std::clamp<std::size_t>(share, 1, Searcher::block_size);
+    const auto search_in_order = [&](const auto& ordered, const auto& row_of) {
+      std::atomic<std::size_t> evaluations{0};
+      parallel_blocks(
+          execution, ordered.size(), block, [&] { return Cursor(*this, request, block); },
+          [&](Cursor& cursor, std::size_t begin, std::size_t end) {
+            evaluations += cursor.find(ordered, begin, end - begin);
+            for (std::size_t i = begin; i < end; ++i) take(row_of(i), cursor.finish(i - begin));
+          });
+      return evaluations.load();
+    };
+    if constexpr (detail::can_sort_queries<Searcher>) {
+      if (searcher_.wants_sorted_queries() && queries.size() >= 1024 &&
+          queries.size() <= max_points) {
+        const std::vector<std::uint64_t> order =
+            detail::sort_by_location(searcher_, queries, execution);
+        const detail::SortedQueries<Queries> sorted{queries, order};
+        return search_in_order(sorted, [&](std::size_t i) { return sorted.row(i); });
+      }
+    }
+    return search_in_order(queries, [](std::size_t i) { return i; });
   }
 
   /// A search on the calling thread, which keeps its memory from one call to the next. The index
   /// outlives it. It adds what searchers leave out: copies of points, and infinitely far points.
-  template <class Result>
-  class BasicCursor {
+  class Cursor {
    public:
-    BasicCursor(const Index& index, std::size_t k)
-        : BasicCursor(index, Nearest(index.checked_k(k)), k, 1) {}
+    Cursor(const Index& index, std::size_t k)
+        : Cursor(index, ResultSet::nearest(index.checked_k(k)), 1) {}
 
     /// Writes the k neighbours of queries[row].
     template <class Queries>
     void search(const Queries& queries, std::size_t row, double* distances, std::int64_t* indices) {
       find(queries, row, 1);
-      write(finish(0), distances, indices);
+      write_neighbors(finish(0), distances, indices);
     }
 
    private:
     friend Index;
 
-    BasicCursor(const Index& index, const Result& empty, std::size_t least_count, std::size_t block)
+    Cursor(const Index& index, const ResultSet& request, std::size_t block)
         : duplicates_(&index.duplicates_),
-          least_count_(least_count),
-          worker_(index.searcher_, empty.k()),
-          results_(block, empty) {}
+          least_count_(request.least_size(index.size_)),
+          worker_(index.searcher_, request.k()),
+          results_(block, request) {}
 
     template <class Queries>
     std::size_t find(const Queries& queries, std::size_t first, std::size_t count) {
-      const Span<Result> results(results_.data(), count);
-      for (Result& result : results) result.clear();
+      const Span<ResultSet> results(results_.data(), count);
+      for (ResultSet& result : results) result.clear();
       return worker_.search(queries, first, results);
     }
 
@@ -133,7 +138,7 @@ class Index {
     }
 
     // A copy comes after its first copy in any result, so the searcher has found that one.
-    void add_copies(Result& result) {
+    void add_copies(ResultSet& result) {
       const Span<const Neighbor> found = result.finish();
       neighbors_.assign(found.begin(), found.end());
       result.clear();
@@ -159,50 +164,13 @@ class Index {
 
     const detail::Duplicates* duplicates_;
     std::size_t least_count_;  // infinitely far points fill a result up to this size
-    typename Searcher::template Worker<Result> worker_;
-    std::vector<Result> results_;
+    typename Searcher::Worker worker_;
+    std::vector<ResultSet> results_;
     std::vector<Neighbor> neighbors_;
     std::vector<bool> is_found_;
   };
-  using Cursor = BasicCursor<Nearest>;
 
  private:
-  /// Calls take(row, neighbours) for each query, on any thread. Returns what search() returns.
-  template <class Queries, class Result, class Take>
-  std::size_t search_all(const Queries& queries, const Result& empty, std::size_t least_count,
-                         const Execution& execution, const Take& take) const {
-    const std::size_t share = detail::divide_up(queries.size(), execution.thread_count());
-    const std::size_t block = std::clamp<std::size_t>(share, 1, Searcher::block_size);
-    const auto search_in_order = [&](const auto& ordered, const auto& row_of) {
-      std::atomic<std::size_t> evaluations{0};
-      parallel_blocks(
-          execution, ordered.size(), block,
-          [&] { return BasicCursor<Result>(*this, empty, least_count, block); },
-          [&](BasicCursor<Result>& cursor, std::size_t begin, std::size_t end) {
-            evaluations += cursor.find(ordered, begin, end - begin);
-            for (std::size_t i = begin; i < end; ++i) take(row_of(i), cursor.finish(i - begin));
-          });
-      return evaluations.load();
-    };
-    if constexpr (detail::can_sort_queries<Searcher>) {
-      if (searcher_.wants_sorted_queries() && queries.size() >= 1024 &&
-          queries.size() <= max_points) {
-        const std::vector<std::uint64_t> order =
-            detail::sort_by_location<Result>(searcher_, queries, execution);
-        const detail::SortedQueries<Queries> sorted{queries, order};
-        return search_in_order(sorted, [&](std::size_t i) { return sorted.row(i); });
-      }
-    }
-    return search_in_order(queries, [](std::size_t i) { return i; });
-  }
-
-  static void write(Span<const Neighbor> found, double* distances, std::int64_t* indices) {
-    for (std::size_t i = 0; i < found.size(); ++i) {
-      distances[i] = found[i].distance;
-      indices[i] = found[i].id;
-    }
-  }
-
   std::size_t checked_k(std::size_t k) const {
     if (k == 0 || k > size_) {
       throw std::invalid_argument("k must be between 1 and the number of points, " +

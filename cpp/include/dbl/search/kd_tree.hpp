@@ -49,17 +49,16 @@ class KdTree {
   bool wants_sorted_queries() const { return values_.size() * sizeof(T) > detail::cached_bytes; }
 
   /// One thread's depth-first search, which skips the boxes beyond the result's bound.
-  template <class Result>
   class Worker {
    public:
     Worker(const KdTree& tree, std::size_t /*k*/)
         : tree_(&tree), query_(tree.metric_), corner_(tree.columns_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
       evaluations_ = 0;
       detail::with_norm(tree_->metric_.p(), [&](const auto& norm) {
-        for (Result& result : results) {
+        for (ResultSet& result : results) {
           query_.prepare(queries[first++]);
           descend(norm, result);
         }
@@ -81,7 +80,7 @@ class KdTree {
 
    private:
     template <class Norm>
-    void descend(const Norm& norm, Result& result) {
+    void descend(const Norm& norm, ResultSet& result) {
       const Span<const double> query = query_.values();
       pending_.assign(1, {1, 0});
       while (!pending_.empty()) {
@@ -101,7 +100,7 @@ class KdTree {
     }
 
     /// Whether a lower bound rules points out despite rounding, which an order below 1 magnifies.
-    bool is_beyond(double lower, const Result& result) const {
+    bool is_beyond(double lower, const ResultSet& result) const {
       return std::min(lower, largest_finite) * shrink_ - std::numeric_limits<double>::min() >
              result.bound();
     }
@@ -120,7 +119,7 @@ class KdTree {
     }
 
     template <class Norm>
-    void search_leaf(const Norm& norm, std::size_t leaf, Result& result) {
+    void search_leaf(const Norm& norm, std::size_t leaf, ResultSet& result) {
       const Span<const double> query = query_.values();
       const std::size_t begin = tree_->start(leaf, tree_->leaves_);
       const std::size_t count = tree_->start(leaf + 1, tree_->leaves_) - begin;

@@ -29,8 +29,9 @@ class AnySearcher {
   using Cursor = std::function<void(const AnyPoints&, double*, std::int64_t*)>;
 
   virtual ~AnySearcher() = default;
-  virtual std::size_t search(const AnyPoints& queries, std::size_t k, double* distances,
-                             std::int64_t* indices, const Execution& execution) const = 0;
+  /// As Index::search_each().
+  virtual std::size_t search_each(const AnyPoints& queries, const ResultSet& request,
+                                  const TakeNeighbors& take, const Execution& execution) const = 0;
   virtual Cursor cursor(std::size_t k) const = 0;
 };
 
@@ -44,7 +45,7 @@ class Plan {
   virtual ~Plan() = default;
 
   /// Returns the searcher that should answer this batch.
-  virtual SearcherPointer choose(const AnyPoints& queries, std::size_t k,
+  virtual SearcherPointer choose(const AnyPoints& queries, const ResultSet& request,
                                  const Execution& execution) = 0;
   /// Returns the one for a server, which answers single queries and never pauses for a review.
   virtual SearcherPointer choose_for_good(std::size_t /*k*/) const { return scan_; }
@@ -57,12 +58,11 @@ class Plan {
 
  protected:
   /// Returns the seconds that each of these queries takes.
-  double time(const AnySearcher& searcher, const AnyPoints& queries, std::size_t k,
+  double time(const AnySearcher& searcher, const AnyPoints& queries, const ResultSet& request,
               const Execution& execution) const {
-    std::vector<double> distances(size_of(queries) * k);
-    std::vector<std::int64_t> indices(distances.size());
+    const auto discard = [](std::size_t /*row*/, Span<const Neighbor> /*found*/) {};
     const double start = clock();
-    searcher.search(queries, k, distances.data(), indices.data(), execution);
+    searcher.search_each(queries, request, discard, execution);
     return (clock() - start) / static_cast<double>(size_of(queries));
   }
 
@@ -85,8 +85,10 @@ class GraphPlan final : public Plan {
         lengths_(lengths),
         first_review_(points / 4) {}
 
-  SearcherPointer choose(const AnyPoints& queries, std::size_t k,
+  SearcherPointer choose(const AnyPoints& queries, const ResultSet& request,
                          const Execution& execution) override {
+    if (request.has_fixed_bound()) return scan_;
+    const std::size_t k = request.k();
     if (const Table* const table = newest_; table != nullptr && k <= table->k) {
       if (SearcherPointer searcher = table->searcher.lock()) return searcher;
     }
@@ -96,7 +98,8 @@ class GraphPlan final : public Plan {
     const std::unique_lock turn(reviewing_, std::try_to_lock);
     if (!turn || is_too_large || walked < next_review_ || count == 0) return scan_;
     next_review_ = 4 * walked;
-    const double walk_time = walking_pace(queries, k, execution) * static_cast<double>(walked);
+    const double walk_time =
+        walking_pace(queries, request, execution) * static_cast<double>(walked);
     if (walk_time < expected_seconds(static_cast<double>(k))) return scan_;
     const SearcherPointer table = table_or_scan(k, walk_time, execution);
     if (table == scan_) return scan_;
@@ -127,12 +130,13 @@ class GraphPlan final : public Plan {
   }
 
   /// The median of three parts of a sample, so that one odd node does not stand for all.
-  double walking_pace(const AnyPoints& queries, std::size_t k, const Execution& execution) const {
+  double walking_pace(const AnyPoints& queries, const ResultSet& request,
+                      const Execution& execution) const {
     const Sample probes(queries, std::min<std::size_t>(48, 1 + size_of(queries) / 16));
     std::vector<double> paces(std::min<std::size_t>(3, probes.size()));
     const std::size_t part = probes.size() / paces.size();
     for (std::size_t i = 0; i < paces.size(); ++i)
-      paces[i] = time(*scan_, slice_of(probes.points(), i * part, part), k, execution);
+      paces[i] = time(*scan_, slice_of(probes.points(), i * part, part), request, execution);
     return detail::median(paces);
   }
 
@@ -166,9 +170,10 @@ class TreePlan final : public Plan {
   TreePlan(SearcherPointer scan, BuildSearcher build, const AnyPoints& points, std::size_t probes)
       : Plan(std::move(scan)), build_(std::move(build)), points_(points), probes_(probes) {}
 
-  SearcherPointer choose(const AnyPoints& queries, std::size_t k,
+  SearcherPointer choose(const AnyPoints& queries, const ResultSet& request,
                          const Execution& execution) override {
-    Verdict& verdict = verdicts_.at(static_cast<std::size_t>(std::ilogb(k)));
+    const std::size_t k = request.k();
+    Verdict& verdict = verdicts_.at(k > 0 ? 1 + static_cast<std::size_t>(std::ilogb(k)) : 0);
     const std::size_t seen = verdict.queries += size_of(queries);
     const std::size_t probes = probes_ * execution.thread_count();
     const std::unique_lock turn(reviewing_, std::try_to_lock);
@@ -180,7 +185,7 @@ class TreePlan final : public Plan {
       const Trial trial{{source, std::min<std::size_t>(4, probes)},
                         {source, probes},
                         {source, std::clamp(size_of(source) / 100, probes, 16 * probes)},
-                        is_small ? k + 1 : k,
+                        is_small && k > 0 ? ResultSet::nearest(k + 1) : request,
                         execution};
       verdict.prefers_tree = review(trial, static_cast<double>(seen));
     }
@@ -193,7 +198,7 @@ class TreePlan final : public Plan {
   static constexpr double least_seconds = 0.015;  // a shorter scan repays neither tree nor trials
   static constexpr double least_pace = 4e-7;      // no tree answers faster on one thread
 
-  /// The choice for all k between two powers of 2.
+  /// The choice for all k between two powers of 2, or for all radii.
   struct Verdict {
     std::atomic<bool> prefers_tree{false};
     std::atomic<std::size_t> queries{0};
@@ -203,15 +208,14 @@ class TreePlan final : public Plan {
   /// Three ever longer batches of queries, to time searchers on.
   struct Trial {
     Sample glance, fair, longest;
-    std::size_t k;
+    ResultSet request;
     Execution execution;
   };
 
   /// Returns the seconds that a query takes, from as few queries as will tell.
-  double pace(const Trial& trial, const AnySearcher& searcher, std::size_t points,
-              double rival) const {
+  double pace(const Trial& trial, const AnySearcher& searcher, double rival) const {
     const auto timed = [&](const Sample& batch) {
-      return time(searcher, batch.points(), std::min(trial.k, points), trial.execution);
+      return time(searcher, batch.points(), trial.request, trial.execution);
     };
     // The pace at which a batch takes so long that the cost of the call itself does not blur it.
     const auto clear = [](const Sample& batch) { return 1e-3 / static_cast<double>(batch.size()); };
@@ -225,9 +229,9 @@ class TreePlan final : public Plan {
 
   /// Returns whether the tree is faster, and builds it first if that promises to pay.
   bool review(const Trial& trial, double queries) {
-    const double scan_pace = pace(trial, *scan_, size_of(points_), infinity);
+    const double scan_pace = pace(trial, *scan_, infinity);
     if (!tree_ && is_promising(trial, scan_pace, queries)) tree_ = build_(points_, trial.execution);
-    return tree_ && pace(trial, *tree_, size_of(points_), scan_pace) < scan_pace;
+    return tree_ && pace(trial, *tree_, scan_pace) < scan_pace;
   }
 
   /// Would a tree on all the points repay its build over this many queries?
@@ -245,7 +249,7 @@ class TreePlan final : public Plan {
       const double start = clock();
       const SearcherPointer tree = build_(sample.points(), trial.execution);
       const double build_time = clock() - start;
-      const double tree_pace = pace(trial, *tree, sample.size(), scan_pace);
+      const double tree_pace = pace(trial, *tree, scan_pace);
       if (tree_pace >= scan_pace) return false;
       // Growth slows as trees get larger, so this forecast errs on the side of the scan.
       const double slowing =

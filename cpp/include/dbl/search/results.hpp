@@ -1,8 +1,10 @@
-// The result sets of one query, which apply the tie rule and supply the bound for pruning.
+// The result set of one query, which applies the tie rule and supplies the bound for pruning.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "dbl/points.hpp"
@@ -20,14 +22,29 @@ struct Neighbor {
   }
 };
 
-/// The k least neighbours offered so far. Infinite distances are never kept.
-class Nearest {
+/// The neighbours that one query has kept so far: the k least, or all within a radius. Infinite
+/// distances are never kept.
+class ResultSet {
  public:
-  static constexpr bool has_fixed_bound = false;
+  static ResultSet nearest(std::size_t k) {
+    detail::require(k > 0, "k must be positive");
+    return {k, infinity};
+  }
 
-  explicit Nearest(std::size_t k) : k_(k) {}
+  static ResultSet within(double radius) {
+    detail::require(radius >= 0, "the radius must be zero or more");
+    return {0, radius};
+  }
 
+  /// Zero in a search by radius, where no number of neighbours lowers the bound.
   std::size_t k() const { return k_; }
+  bool has_fixed_bound() const { return k_ == 0; }
+  std::size_t size() const { return kept_.size(); }
+
+  /// The size that infinitely far points fill the result up to, in an index of this many points.
+  std::size_t least_size(std::size_t points) const {
+    return has_fixed_bound() && radius_ == infinity ? points : std::min(k_, points);
+  }
 
   /// A point further than this cannot enter. One exactly this far still can, by its id.
   double bound() const { return worst_.distance; }
@@ -35,7 +52,7 @@ class Nearest {
   void clear() {
     kept_.clear();
     kept_.reserve(k_);
-    worst_ = {largest_finite, no_point};
+    worst_ = first_excluded();
   }
 
   bool admits(double distance, PointId id) const { return Neighbor{distance, id} < worst_; }
@@ -44,7 +61,9 @@ class Nearest {
   bool offer(double distance, PointId id) {
     if (!admits(distance, id)) return false;
     const Neighbor neighbor{distance, id};
-    if (k_ <= longest_sorted) {
+    if (has_fixed_bound()) {
+      kept_.push_back(neighbor);
+    } else if (k_ <= longest_sorted) {
       insert_sorted(neighbor);
     } else {
       insert_in_heap(neighbor);
@@ -54,13 +73,19 @@ class Nearest {
 
   /// The neighbours in ascending order. Call clear() before the next offer.
   Span<const Neighbor> finish() {
-    if (k_ > longest_sorted) std::sort(kept_.begin(), kept_.end());
+    const bool is_sorted =
+        has_fixed_bound() ? std::is_sorted(kept_.begin(), kept_.end()) : k_ <= longest_sorted;
+    if (!is_sorted) std::sort(kept_.begin(), kept_.end());
     return kept_;
   }
 
  private:
   // Up to this k, shifting a sorted array beats a heap and its final sort.
   static constexpr std::size_t longest_sorted = 128;
+
+  ResultSet(std::size_t k, double radius) : k_(k), radius_(radius) {}
+
+  Neighbor first_excluded() const { return {std::min(radius_, largest_finite), no_point}; }
 
   void insert_sorted(const Neighbor& neighbor) {
     if (kept_.size() < k_) kept_.push_back(neighbor);
@@ -81,42 +106,20 @@ class Nearest {
   }
 
   std::size_t k_;
+  double radius_;
   std::vector<Neighbor> kept_;
-  Neighbor worst_{largest_finite, no_point};
+  Neighbor worst_ = first_excluded();
 };
 
-/// Every neighbour offered so far whose distance is finite and at most a radius.
-class Within {
- public:
-  static constexpr bool has_fixed_bound = true;
+/// Receives a query's row number and its neighbours, ascending. Any thread may call it.
+using TakeNeighbors = std::function<void(std::size_t, Span<const Neighbor>)>;
 
-  explicit Within(double radius) : bound_(std::min(radius, largest_finite)) {}
-
-  /// Zero, because no number of neighbours lowers the bound.
-  static std::size_t k() { return 0; }
-  double bound() const { return bound_; }
-  std::size_t size() const { return kept_.size(); }
-  void clear() { kept_.clear(); }
-  bool admits(double distance, PointId /*id*/) const { return distance <= bound_; }
-
-  bool offer(double distance, PointId id) {
-    if (!admits(distance, id)) return false;
-    kept_.push_back({distance, id});
-    return true;
+/// Writes neighbours into two arrays.
+inline void write_neighbors(Span<const Neighbor> found, double* distances, std::int64_t* indices) {
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    distances[i] = found[i].distance;
+    indices[i] = found[i].id;
   }
-
-  Span<const Neighbor> finish() {
-    if (!std::is_sorted(kept_.begin(), kept_.end())) std::sort(kept_.begin(), kept_.end());
-    return kept_;
-  }
-
- private:
-  double bound_;
-  std::vector<Neighbor> kept_;
-};
-
-/// Whether a searcher can fill a Within. One that cannot sets this to false for itself.
-template <class Searcher>
-inline constexpr bool can_search_within = true;
+}
 
 }  // namespace dbl

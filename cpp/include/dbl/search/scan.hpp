@@ -14,8 +14,8 @@
 namespace dbl {
 
 /// Measures points[positions] from a prepared query and offers them all, as id_of(position).
-template <class Query, class Points, class Result, class IdOf>
-void offer_all(Query& query, const Points& points, Span<const PointId> positions, Result& result,
+template <class Query, class Points, class IdOf>
+void offer_all(Query& query, const Points& points, Span<const PointId> positions, ResultSet& result,
                const IdOf& id_of) {
   constexpr std::size_t batch_size = 16;  // small, so that the bound tightens early
   std::array<double, batch_size> distances;
@@ -28,8 +28,8 @@ void offer_all(Query& query, const Points& points, Span<const PointId> positions
   }
 }
 
-template <class Query, class Points, class Result>
-void offer_all(Query& query, const Points& points, Span<const PointId> ids, Result& result) {
+template <class Query, class Points>
+void offer_all(Query& query, const Points& points, Span<const PointId> ids, ResultSet& result) {
   offer_all(query, points, ids, result, [](PointId id) { return id; });
 }
 
@@ -44,13 +44,12 @@ class Scan {
       : metric_(std::move(metric)), points_(points), ids_(std::move(ids)) {}
 
   /// One thread's prepared query.
-  template <class Result>
   class Worker {
    public:
     Worker(const Scan& scan, std::size_t /*k*/) : scan_(&scan), query_(scan.metric_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
       query_.prepare(queries[first]);
       offer_all(query_, scan_->points_, scan_->ids_, results[0]);
       return scan_->ids_.size();

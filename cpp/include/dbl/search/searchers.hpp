@@ -27,6 +27,8 @@ struct Searchers {
   /// The number of columns that the parameters are for, or 0 for any.
   std::size_t columns = 0;
   bool can_be_infinite = false;
+  /// Whether dense rows may hold NaN.
+  bool allows_gaps = false;
   /// Whether the metric is a slow function that only the calling thread may run.
   bool is_callback = false;
   /// Keeps alive the arrays that the functions above borrow.
@@ -40,10 +42,10 @@ class TypedSearcher final : public AnySearcher {
   template <class... Arguments>
   explicit TypedSearcher(const Arguments&... arguments) : index_(arguments...) {}
 
-  std::size_t search(const AnyPoints& queries, std::size_t k, double* distances,
-                     std::int64_t* indices, const Execution& execution) const override {
+  std::size_t search_each(const AnyPoints& queries, const ResultSet& request,
+                          const TakeNeighbors& take, const Execution& execution) const override {
     return std::visit(
-        [&](const auto& typed) { return index_.search(typed, k, distances, indices, execution); },
+        [&](const auto& typed) { return index_.search_each(typed, request, take, execution); },
         narrowed<Queries>(queries));
   }
 

@@ -21,10 +21,10 @@ inline constexpr bool
     can_sort_queries<Searcher, std::void_t<decltype(&Searcher::wants_sorted_queries)>> = true;
 
 /// Returns location << 32 | row for each query, sorted within long stretches, one for each task.
-template <class Result, class Searcher, class Queries>
+template <class Searcher, class Queries>
 std::vector<std::uint64_t> sort_by_location(const Searcher& searcher, const Queries& queries,
                                             const Execution& execution) {
-  using Worker = typename Searcher::template Worker<Result>;
+  using Worker = typename Searcher::Worker;
   std::vector<std::uint64_t> order(queries.size());
   const std::size_t stretch =
       std::min<std::size_t>(divide_up(order.size(), execution.thread_count()), 1 << 18);

@@ -35,14 +35,15 @@ class SparseScan {
   }
 
   /// One thread's estimates of the sum of terms from its query to every point.
-  template <class Result>
   class Worker {
    public:
     Worker(const SparseScan& scan, std::size_t k)
-        : scan_(&scan), query_(scan.metric_), upper_bounds_(k) {}
+        : scan_(&scan),
+          query_(scan.metric_),
+          upper_bounds_(ResultSet::nearest(std::max<std::size_t>(k, 1))) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
       query_.prepare(queries[first]);
       const double mass = scan_->mass(query_.row());
       Span<const PointId> candidates = scan_->ids_;
@@ -73,7 +74,7 @@ class SparseScan {
       });
     }
 
-    Span<const PointId> shortlist(double mass, const Result& result) {
+    Span<const PointId> shortlist(double mass, const ResultSet& result) {
       // t(q - x) <= 2^p (t(q) + t(x)) bounds every partial sum. The constant covers distinct sums
       // whose roots round to one distance, and the rounding of a radius to the power p.
       const double p = scan_->metric_.p();
@@ -84,7 +85,7 @@ class SparseScan {
         return relative * (mass + scan_->masses_[i]) + underflow;
       };
       double cutoff = std::pow(result.bound(), p);  // no point with a greater sum can enter
-      if constexpr (!Result::has_fixed_bound) {
+      if (!result.has_fixed_bound()) {
         upper_bounds_.clear();
         for (std::size_t i = 0; i < sums_.size(); ++i)
           upper_bounds_.offer(sums_[i] + margin(i), static_cast<PointId>(i));
@@ -99,7 +100,7 @@ class SparseScan {
 
     const SparseScan* scan_;
     SparseMinkowski::Query query_;
-    Nearest upper_bounds_;
+    ResultSet upper_bounds_;
     std::vector<double> sums_;
     std::vector<PointId> survivors_;
   };

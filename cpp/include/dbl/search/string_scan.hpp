@@ -41,7 +41,6 @@ class StringScan {
   StringScan& operator=(const StringScan&) = delete;
 
   /// One thread's query, as codes of the alphabet, and the scratch of the edit kernel.
-  template <class Result>
   class Worker {
    public:
     Worker(const StringScan& scan, std::size_t /*k*/)
@@ -50,9 +49,9 @@ class StringScan {
           columns_(2 * simd::max_edit_words * scan.row_bytes_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
       evaluations_ = 0;
-      for (Result& result : results) {
+      for (ResultSet& result : results) {
         prepare(queries[first++]);
         visit_panels(result);
       }
@@ -79,7 +78,7 @@ class StringScan {
       return query_;
     }
 
-    void visit_panels(Result& result) {
+    void visit_panels(ResultSet& result) {
       const std::vector<detail::StringPanel>& panels = scan_->panels_;
       const std::size_t length = text_.size();
       auto longer = std::partition_point(panels.begin(), panels.end(),
@@ -93,7 +92,7 @@ class StringScan {
       }
     }
 
-    void visit(const detail::StringPanel& panel, Result& result) {
+    void visit(const detail::StringPanel& panel, ResultSet& result) {
       evaluations_ += panel.ids.size();
       pacer_.advance((text_.size() + 1) * (panel.words + 1));
       if (panel.words == 0 || text_.size() > longest_text) {
@@ -127,7 +126,7 @@ class StringScan {
       }
     };
 
-    void offer_lanes(Span<const PointId> ids, Result& result) {
+    void offer_lanes(Span<const PointId> ids, ResultSet& result) {
       for (std::size_t first = 0; first < ids.size(); first += 64) {
         const auto bound = static_cast<float>(std::min(result.bound(), 2.0 * longest_text));
         std::uint64_t lanes = simd::run<LanesAtMost>(scan_->level_, &distances_[first], bound);

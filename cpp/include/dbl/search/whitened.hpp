@@ -40,39 +40,38 @@ class Whitened {
   Whitened& operator=(const Whitened&) = delete;
 
   /// One thread's Euclidean search for candidates, and its direct measurement of them.
-  template <class Result>
   class Worker {
    public:
     Worker(const Whitened& searcher, std::size_t k)
         : searcher_(&searcher),
-          candidate_k_(Result::has_fixed_bound ? 0 : k + 2 + k / 4),
+          candidate_k_(k == 0 ? 0 : k + 2 + k / 4),
           query_(searcher.metric_),
           image_query_(searcher.image_metric_),
           euclidean_(searcher.euclidean_, candidate_k_) {}
 
     template <class Queries>
-    std::size_t search(const Queries& queries, std::size_t first, Span<Result> results) {
+    std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
       const std::size_t rank = searcher_->metric_.rank();
       images_.resize(results.size() * rank);
       blurs_.resize(results.size());
-      if constexpr (Result::has_fixed_bound) candidates_.clear();
+      if (candidate_k_ == 0) candidates_.clear();
       for (std::size_t i = 0; i < results.size(); ++i) {
         blurs_[i] = searcher_->whiten(queries[first + i], offset_, &images_[i * rank]);
-        if constexpr (Result::has_fixed_bound) {
-          candidates_.emplace_back(reach(results[i], blurs_[i] + searcher_->blur_));
+        if (candidate_k_ == 0) {
+          candidates_.push_back(ResultSet::within(reach(results[i], blurs_[i] + searcher_->blur_)));
         } else {
-          if (i == candidates_.size()) candidates_.emplace_back(candidate_k_);
+          if (i == candidates_.size()) candidates_.push_back(ResultSet::nearest(candidate_k_));
           candidates_[i].clear();
         }
       }
       const DenseRows<double> images{images_.data(), results.size(), rank};
-      euclidean_.search(images, 0, Span<Result>(candidates_.data(), results.size()));
+      euclidean_.search(images, 0, Span<ResultSet>(candidates_.data(), results.size()));
       std::size_t evaluations = 0;
       for (std::size_t i = 0; i < results.size(); ++i) {
         query_.prepare(queries[first + i]);
         std::size_t measured = 0;
         bool settled = refine(candidates_[i], blurs_[i], measured, results[i]);
-        if constexpr (!Result::has_fixed_bound) {
+        if (candidate_k_ > 0) {
           for (auto wider = wider_.begin(); !settled; ++wider) {
             if (wider == wider_.end())
               wider = wider_.emplace(wider, searcher_->euclidean_, 4 * measured);
@@ -89,14 +88,15 @@ class Whitened {
    private:
     /// A search for more candidates, when ties leave the first ones in doubt.
     struct Wider {
-      Wider(const Euclidean& euclidean, std::size_t k) : worker(euclidean, k), candidates(k) {}
+      Wider(const Euclidean& euclidean, std::size_t k)
+          : worker(euclidean, k), candidates(ResultSet::nearest(k)) {}
 
-      typename Euclidean::template Worker<Result> worker;
-      Result candidates;
+      typename Euclidean::Worker worker;
+      ResultSet candidates;
     };
 
     /// Measures the candidates from number `measured` on. Returns whether no further one matters.
-    bool refine(Result& candidates, double blur, std::size_t& measured, Result& result) {
+    bool refine(ResultSet& candidates, double blur, std::size_t& measured, ResultSet& result) {
       const Span<const Neighbor> found = candidates.finish();
       for (; measured < found.size(); ++measured) {
         if (found[measured].distance > reach(result, blur + searcher_->blur_)) return true;
@@ -104,10 +104,10 @@ class Whitened {
         const PointId id = found[measured].id;
         result.offer(query_.distance(searcher_->points_[id], result.bound()), id);
       }
-      return Result::has_fixed_bound || found.size() < candidates.k();
+      return candidate_k_ == 0 || found.size() < candidates.k();
     }
 
-    std::size_t measure_outliers(Span<const double> image, double blur, Result& result) {
+    std::size_t measure_outliers(Span<const double> image, double blur, ResultSet& result) {
       image_query_.prepare(image);
       std::size_t measured = 0;
       for (const auto& [id, outlier_blur] : searcher_->outliers_) {
@@ -120,7 +120,7 @@ class Whitened {
     }
 
     /// A point whose image is further than this cannot enter the result.
-    static double reach(const Result& result, double blur) {
+    static double reach(const ResultSet& result, double blur) {
       return std::hypot(result.bound(), blur) + std::numeric_limits<double>::min();
     }
 
@@ -128,11 +128,11 @@ class Whitened {
     std::size_t candidate_k_;
     Mahalanobis::Query query_;
     Minkowski::Query image_query_;
-    typename Euclidean::template Worker<Result> euclidean_;
+    typename Euclidean::Worker euclidean_;
     detail::Nonzeros offset_;
     std::vector<double> images_;
     std::vector<double> blurs_;
-    std::vector<Result> candidates_;
+    std::vector<ResultSet> candidates_;
     std::list<Wider> wider_;
   };
 
