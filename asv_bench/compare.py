@@ -5,7 +5,8 @@ An argument selects the rows whose names contain it.
 
 import sys
 
-from benchmarks.contests import ROWS, THREADS, Row
+from benchmarks.contests import THREADS
+from benchmarks.targets import ROWS, Row
 from threadpoolctl import threadpool_limits
 from timing import median_seconds, milliseconds, print_blas_kernels, print_header, print_row
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -114,6 +114,20 @@ class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
             read_matrix(X, "X")
             raise ValueError(f"the projection of X is too large for {result.dtype}; rescale X")
         return result
+
+    def inverse_transform(self, X: Any) -> NDArray[Any]:
+        """Return the shortest dense rows whose projections are nearest to the rows of ``X``.
+
+        Each call generates the whole matrix and inverts it, so pass all the rows at once.
+        """
+        check_is_fitted(self)
+        rows = read_matrix(X, "X")
+        if rows.shape[1] != self.n_components_:
+            raise ValueError(
+                f"X has {rows.shape[1]} columns, but the projection has {self.n_components_}"
+            )
+        restored: NDArray[Any] = (rows @ linalg.pinv(self.matrix())).astype(rows.dtype, copy=False)
+        return restored
 
     def matrix(self) -> NDArray[Any]:
         """Generate the whole matrix M, of shape (n_features, n_components): the map is X @ M."""

@@ -33,3 +33,15 @@ def violations(delta, runs, bound_and_risk):
     """Return the violations, and the most that a valid bound shows in 999 of 1,000 studies."""
     results = np.array([bound_and_risk(np.random.default_rng(seed), seed) for seed in range(runs)])
     return (results[:, 0] < results[:, 1]).sum(axis=0), stats.binom.ppf(0.999, runs, delta)
+
+
+def rows_for(metric, count):
+    """Return rows of three classes, of the kind that this metric over rows reads."""
+    random = np.random.default_rng(0)
+    y = np.arange(count) % 3
+    X = random.standard_normal((3, 40))[y] + random.standard_normal((count, 40))
+    if metric == "haversine":
+        return 0.1 * X[:, :2] + np.c_[y - 1, 3 * y - 3] / 1.2, y
+    if metric == "nan_euclidean":
+        return np.where(random.random(X.shape) < 0.2, np.nan, X), y
+    return (X > 0 if metric in ("hamming", "jaccard") else X), y

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from samples import blobs, documents, words
+from samples import blobs, documents, rows_for, words
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
@@ -52,6 +52,12 @@ def cases():
             nodes / 9,
         ),
         "precomputed": (classify(9, metric="precomputed", **drawn), abs(X[:, :1] - X[:, 0]), y),
+        "cosine": (classify(12, metric="cosine", **drawn), X, y),
+        "sparse_cosine": (classify(6, metric="cosine", **drawn), terms, topics),
+        "haversine": (classify(12, metric="haversine", **drawn), *rows_for("haversine", 120)),
+        "hamming": (classify(12, metric="hamming", **drawn), X.round(), y),
+        "jaccard": (classify(12, metric="jaccard", **drawn), *rows_for("jaccard", 120)),
+        "gaps": (dbl.KNNClassifier(3, "nan_euclidean"), *rows_for("nan_euclidean", 120)),
         "regressor": (regress(12, 12), X, Y),
         "subspace": (regress(12, rank=2, alpha=0.5, metric="euclidean", **drawn), X, Y),
         "knn": (dbl.KNNClassifier(3), X, y),

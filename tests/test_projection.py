@@ -165,3 +165,17 @@ def test_frames():
 def test_bad_settings(arguments, message):
     with pytest.raises(ValueError, match=message):
         dbl.RandomProjection(*arguments).fit([[0]])
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "sign", "hadamard"])
+@pytest.mark.parametrize("columns", [5, 60])
+def test_the_inverse_gives_the_shortest_rows_with_that_projection(kind, columns, random):
+    X = random.standard_normal((7, columns))
+    projection = dbl.RandomProjection(16, kind, random_state=0).fit(X)
+    images = projection.transform(X)
+    restored = projection.inverse_transform(images)
+    expected = np.linalg.lstsq(projection.matrix().T, images.T)[0].T
+    np.testing.assert_allclose(restored, X if columns == 5 else expected, atol=1e-10)
+    assert projection.inverse_transform(np.float32(images)).dtype == np.float32
+    with pytest.raises(ValueError, match="X has 3 columns, but the projection has 16"):
+        projection.inverse_transform(images[:, :3])

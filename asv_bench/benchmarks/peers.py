@@ -2,7 +2,8 @@
 
 from threadpoolctl import threadpool_limits
 
-from .contests import ROWS, THREADS
+from .contests import THREADS
+from .targets import ROWS
 
 
 class Peers:

@@ -2,9 +2,9 @@
 
 #include "dbl/search/cover_tree.hpp"
 #include "dbl/search/dense_scan.hpp"
+#include "dbl/search/image_search.hpp"
 #include "dbl/search/kd_tree.hpp"
 #include "dbl/search/sparse_scan.hpp"
-#include "dbl/search/whitened.hpp"
 #include "support.hpp"
 
 namespace dbl::tests {

@@ -4,8 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
+from narwhals.stable.v2.dependencies import get_pandas
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.preprocessing import normalize
 from sklearn.utils import check_array
 
 from dbl._inputs.arrow import arrow_as_numpy
@@ -15,6 +17,7 @@ from dbl._inputs.strings import holds_strings
 from dbl._types import CsrArrays, Points
 
 _FINITE = "values must be finite"
+FINITE_OR_MISSING = "values must be finite or missing"
 
 
 def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
@@ -43,6 +46,19 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
     return (
         _read_sparse(rows, name) if sparse.issparse(rows) else _read_dense(rows, name, check_finite)
     )
+
+
+def read_matrix_with_gaps(data: Any, name: str) -> Points:
+    """As ``read_matrix``, but dense rows may have missing values, which become NaN."""
+    if isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biuf":
+        data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
+    pandas = get_pandas()  # None unless the user has imported it
+    if pandas is not None and isinstance(data, np.ndarray) and data.dtype.kind == "O":
+        data = np.where(pandas.isna(data), np.nan, data)
+    rows = read_matrix(data, name, check_finite=False)
+    if not sparse.issparse(rows) and not all_finite(rows):
+        refuse_any(np.isinf(rows), rows, name, FINITE_OR_MISSING)
+    return rows
 
 
 def require_rows(points: Points) -> None:
@@ -76,6 +92,15 @@ def stacked(parts: list[Points]) -> Points:
     if sparse.issparse(parts[0]):
         return sparse.vstack(parts, format="csr")
     return np.concatenate(parts)
+
+
+def unit_rows(rows: Points) -> Points:
+    """Return float64 rows of length 1, or 0. The first step keeps the squares from overflowing."""
+    rows = rows.astype(np.float64)
+    if sparse.issparse(rows):
+        return normalize(normalize(rows, "max", copy=False), copy=False)
+    largest = np.abs(rows).max(axis=1, keepdims=True)
+    return normalize(np.divide(rows, largest, out=rows, where=largest > 0), copy=False)
 
 
 def as_dense(rows: Points) -> NDArray[Any]:

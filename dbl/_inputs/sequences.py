@@ -61,6 +61,15 @@ def refuse_any(faulty: NDArray[np.bool_], values: NDArray[Any], name: str, rule:
         raise ValueError(f"{name}[{', '.join(map(str, place))}] is {shown(values[place])}; {rule}")
 
 
+def refuse_rounded(given: Any, converted: NDArray[Any], name: str, advice: str) -> None:
+    """Raise if an integer changed on becoming a float. Ids that differ must not become equal."""
+    is_faulty = np.abs(converted) >= 2**53
+    if is_faulty.any():
+        exact = np.array(given, dtype=object).reshape(converted.shape)
+        is_faulty[is_faulty] = exact[is_faulty] != converted[is_faulty].astype(object)
+        refuse_any(is_faulty, exact, name, f"float64 cannot hold it; {advice}")
+
+
 def shown(value: Any) -> str:
     plain = value.item() if isinstance(value, np.generic) else value
     return "NaN" if isinstance(plain, float) and np.isnan(plain) else repr(plain)[:60]

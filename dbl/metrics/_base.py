@@ -28,6 +28,8 @@ class Metric(ABC):
     """Whether a row may hold NaN."""
     _points_are_columns = False
     """Whether a query holds its distances to the points, each of which is a column number."""
+    _ignores_lengths = False
+    """Whether only a row's direction matters, so that representatives belong on the unit sphere."""
     _averages_rows = False
     """Whether k-means may average the points, provided that they were read as a matrix."""
 

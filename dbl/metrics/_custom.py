@@ -5,14 +5,17 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from narwhals.stable.v2.dependencies import is_pandas_dataframe
 from scipy import sparse
 
 from dbl._inputs.arrow import arrow_as_numpy
 from dbl._inputs.columns import column_names
-from dbl._inputs.matrices import read_matrix
-from dbl._inputs.sequences import read_sequence, refuse_any, shown
+from dbl._inputs.matrices import FINITE_OR_MISSING, read_matrix_with_gaps
+from dbl._inputs.sequences import read_sequence, refuse_any, refuse_rounded, shown
 from dbl._types import Floats, Integers, Points
 from dbl.metrics._base import Metric
+
+_PASS_OBJECTS = "pass such points as objects, such as named tuples"
 
 
 class Custom(Metric):
@@ -23,7 +26,8 @@ class Custom(Metric):
     function : callable
         ``function(query, point)`` returns a non-negative number, or ``inf`` for unreachable.
         Rows of numbers arrive as float64 arrays, and any other objects as they are. Each call
-        gets its own copies of arrays, and may write to them. Series may differ in length.
+        gets its own copies of arrays, and may write to them. Series may differ in length. A
+        missing value in a dense row arrives as NaN.
     is_metric : bool, default=False
         Your word that the function is symmetric and obeys the triangle inequality, to a relative
         1e-6. It allows the cover tree, which gives wrong neighbours if that word is wrong.
@@ -36,6 +40,7 @@ class Custom(Metric):
     (array([[1.]]), array([[1]]))
     """
 
+    _allows_gaps = True
     _can_be_infinite = True
     _averages_rows = True
 
@@ -97,6 +102,8 @@ def read_objects(data: Any, name: str) -> Points:
     items = data if isinstance(data, list | tuple) else read_sequence(data, name)
     is_array = hasattr(data, "shape")
     is_table = len(data.shape) == 2 and _is_numeric(items) if is_array else _is_table(items)
+    # NumPy makes objects of pandas's nullable numbers if one is missing.
+    is_table |= is_pandas_dataframe(data) and all(kind.kind in "biuf" for kind in data.dtypes)
     return _read_rows(data, name) if is_table else _read_items(items, name)
 
 
@@ -152,18 +159,10 @@ def _is_table(items: Any) -> bool:
 
 
 def _read_rows(data: Any, name: str) -> Points:
-    rows = read_matrix(data, name)
+    rows = read_matrix_with_gaps(data, name)
     if not sparse.issparse(rows):
-        _refuse_rounding(data, rows, name)
+        refuse_rounded(data, rows, name, _PASS_OBJECTS)
     return rows
-
-
-def _refuse_rounding(given: Any, converted: Any, name: str) -> None:
-    """Hashes and ids that differ must not become equal."""
-    if converted.size and np.abs(converted).max() >= 2**53:
-        exact = np.array(given, dtype=object).reshape(converted.shape)
-        rule = "float64 cannot hold it; pass such points as objects, such as named tuples"
-        refuse_any(exact != converted.astype(object), exact, name, rule)
 
 
 def _read_items(data: Any, name: str) -> Points:
@@ -172,12 +171,12 @@ def _read_items(data: Any, name: str) -> Points:
         place = f"{name}[{i}]"
         if _is_row(item):
             items[i] = np.asarray(item, np.float64)
-            refuse_any(~np.isfinite(items[i]), items[i], place, "values must be finite")
-            _refuse_rounding(item, items[i], place)
+            refuse_any(np.isinf(items[i]), items[i], place, FINITE_OR_MISSING)
+            refuse_rounded(item, items[i], place, _PASS_OBJECTS)
             continue
         # Python's numbers, unlike NumPy's, do not wrap around.
         items[i] = item.item() if isinstance(item, np.number | np.bool_) else item
         for value in item.flat if isinstance(item, np.ndarray) else [items[i]]:
-            if isinstance(value, float) and not math.isfinite(value):
-                raise ValueError(f"{place} is or holds {shown(value)}; values must be finite")
+            if isinstance(value, float) and math.isinf(value):
+                raise ValueError(f"{place} is or holds {shown(value)}; {FINITE_OR_MISSING}")
     return items

@@ -27,6 +27,14 @@ def resolve_metric(metric: Any) -> Metric:
     )
 
 
+def has_trait(metric: Any, trait: str) -> bool:
+    """Take the parameter as it is, since scikit-learn asks before anything is validated."""
+    try:
+        return bool(getattr(resolve_metric(metric), trait))
+    except ValueError:
+        return False
+
+
 def resolve_model_metric(metric: Any, X: Any) -> Metric:
     """A model also takes "auto"."""
     if is_auto(metric):

@@ -10,7 +10,7 @@ from dbl._inputs.strings import holds_strings, read_strings
 from dbl._types import Integers, Points
 from dbl.metrics import Fitted, Metric
 from dbl.metrics._custom import read_objects
-from dbl.metrics._resolve import resolve_metric, resolve_model_metric
+from dbl.metrics._resolve import has_trait, resolve_metric, resolve_model_metric
 from dbl.models._rows import Batch
 
 
@@ -43,10 +43,7 @@ class Candidate:
 
 
 def is_precomputed(metric: Any) -> bool:
-    """Take the parameter as it is, since scikit-learn asks before anything is validated."""
-    if isinstance(metric, str):
-        return metric == "precomputed"
-    return isinstance(metric, Metric) and metric._points_are_columns
+    return has_trait(metric, "_points_are_columns")
 
 
 def read_candidates(metric: Any, X: Any) -> list[Candidate]:

@@ -13,6 +13,7 @@ from dbl._inputs.matrices import read_matrix
 from dbl._inputs.settings import read_threads
 from dbl._model.model import Model
 from dbl._types import Floats, Integers, Points
+from dbl.metrics._resolve import has_trait
 from dbl.models._candidates import is_precomputed
 from dbl.models._wrappers import find_wrapper
 
@@ -68,6 +69,7 @@ class MetricModel(Saveable, BaseEstimator):
         tags, is_pairwise = super().__sklearn_tags__(), is_precomputed(self.metric)
         tags.input_tags.sparse = not is_pairwise
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_pairwise
+        tags.input_tags.allow_nan = has_trait(self.metric, "_allows_gaps")
         return tags
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from dbl._blas import one_thread
-from dbl._inputs.matrices import read_matrix
+from dbl._inputs.matrices import all_finite, read_matrix, unit_rows
 from dbl._inputs.sequences import read_ids
 from dbl._inputs.settings import is_auto, read_count
 from dbl._search import Search
@@ -91,6 +92,12 @@ def cluster_parliament(
             f"parliament='kmeans' averages rows of numbers, which the points of {metric!r} are "
             "not; use parliament='learned'"
         )
+    if metric._allows_gaps and not sparse.issparse(points) and not all_finite(points):
+        raise ValueError(
+            "parliament='kmeans' cannot average rows with missing values; use parliament='learned'"
+        )
+    if metric._ignores_lengths:
+        points, rows = unit_rows(points[rows]), np.arange(len(rows))
     with one_thread():
         maps = metric._linear_map()
     if maps is not None:

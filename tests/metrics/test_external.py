@@ -139,10 +139,27 @@ def test_named_or_sparse_columns_are_no_series():
             dbl.Index(frame, mean_gap).query(queries)
 
 
-@pytest.mark.parametrize("points", [np.array([[0], [np.nan]]), [[0], [np.nan]], [0, np.nan]])
-def test_non_finite_points(points):
-    with pytest.raises(ValueError, match=r"points\[1.* NaN"):
+@pytest.mark.parametrize("points", [np.array([[0], [np.inf]]), [[0], [np.inf]], [0, np.inf]])
+def test_infinite_points(points):
+    with pytest.raises(ValueError, match=r"points\[1.* inf"):
         dbl.Index(points, manhattan)
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        np.array([[0, 9], [np.nan, 1]]),
+        [[0, 9], [np.nan, 1]],
+        [[0, 9, 9], [np.nan, 1]],
+        pd.DataFrame([[0, 9], [None, 1]], dtype="Float64"),
+        pd.DataFrame([[0, 9], [None, 1]], dtype="Int64"),
+    ],
+)
+def test_a_function_may_see_gaps(points):
+    index = dbl.Index(points, lambda a, b: np.nansum(abs(a[:2] - b[:2])))
+    assert_same(index.query([[5, 2]], 2), ([[1, 12]], [[1, 0]]))
+    with pytest.raises(ValueError, match="the metric returned NaN"):
+        dbl.Index(points, lambda a, b: abs(a[:2] - b[:2]).sum()).query([[5, 2]])
 
 
 @pytest.mark.parametrize("points", [np.ones((2, 3)), [[1, 1, 1]]])
@@ -158,12 +175,12 @@ def test_frames_of_mixed_types_are_checked():
     assert_same(index.query(frame), ([[0], [0]], [[0], [1]]))
     with pytest.raises(ValueError, match="same order"):
         index.query(frame[["to", "from"]])
-    with pytest.raises(ValueError, match=r"queries\[1\] is or holds NaN"):
-        index.query(frame.assign(to=[1, np.nan]))
+    with pytest.raises(ValueError, match=r"queries\[1\] is or holds inf"):
+        index.query(frame.assign(to=[1, np.inf]))
 
 
 @pytest.mark.parametrize(
-    "points", [np.array([[5, 2**60 + 1]]), [[5, 2**60 + 1]], [[5, 2**60 + 1], [1]]]
+    "points", [np.array([[5, 2**60 + 1]]), [[np.nan, 2**60 + 1]], [[5, 2**60 + 1], [1]]]
 )
 def test_hashes_are_not_rounded(points):
     with pytest.raises(ValueError, match="float64 cannot hold it"):

@@ -32,6 +32,7 @@ struct Objects {
 
 using AnyDenseRows = std::variant<DenseRows<float>, DenseRows<double>>;
 using AnyRows = std::variant<DenseRows<float>, DenseRows<double>, SparseRows>;
+using AnyRowsOrBits = std::variant<DenseRows<float>, DenseRows<double>, SparseRows, BitRows>;
 using AnyPoints = std::variant<DenseRows<float>, DenseRows<double>, SparseRows, BitRows, Strings,
                                SeriesSet, Ids, Objects>;
 

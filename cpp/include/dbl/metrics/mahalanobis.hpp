@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <limits>
+#include <stdexcept>
 #include <vector>
 
 #include "dbl/metrics/norm.hpp"
@@ -54,6 +56,40 @@ class Mahalanobis {
     }
     return blur;
   }
+
+  /// The map of ImageSearch. It whitens a row's offset from the origin, so that a common shift
+  /// costs no digits.
+  class Map {
+   public:
+    using Value = double;
+
+    explicit Map(const Mahalanobis& metric) : metric_(&metric) {}
+
+    std::size_t columns() const { return metric_->rank(); }
+
+    template <class Row>
+    void set_origin(const Row& row) {
+      origin_.assign(row);
+    }
+
+    template <class Row>
+    double write(const Row& row, double* image) {
+      offset_.assign_difference(row, origin_.row());
+      const double blur = metric_->whiten(offset_.row(), image);
+      if (!std::all_of(image, image + columns(), [](double value) { return std::isfinite(value); }))
+        throw std::range_error("a Mahalanobis distance is too large for float64; rescale the data");
+      return blur;
+    }
+
+    static double reach(double distance, double blur) {
+      return std::hypot(distance, blur) + std::numeric_limits<double>::min();
+    }
+
+   private:
+    const Mahalanobis* metric_;
+    detail::Nonzeros origin_;
+    detail::Nonzeros offset_;
+  };
 
   /// One row, with scratch for its differences from others.
   class Query {

@@ -16,20 +16,46 @@ namespace dbl {
 namespace detail {
 
 // The specialised searchers, in the form of Scan<Metric, Points>.
+template <class Rows>
+using ValueOf = std::decay_t<decltype(*Rows::values)>;
 template <class, class Rows>
-using DenseScanOf = DenseScan<std::decay_t<decltype(*Rows::values)>>;
+using DenseScanOf = DenseScan<ValueOf<Rows>>;
 template <class, class Rows>
-using KdTreeOf = KdTree<std::decay_t<decltype(*Rows::values)>>;
+using KdTreeOf = KdTree<ValueOf<Rows>>;
+template <class Metric, class Rows>
+using ImageScanOf = ImageSearch<Metric, DenseScan<typename Metric::Map::Value>, Rows>;
+template <class Metric, class Rows>
+using ImageKdTreeOf = ImageSearch<Metric, KdTree<typename Metric::Map::Value>, Rows>;
+template <class Metric, class Rows>
+using ImageCoverTreeOf = ImageSearch<Metric, CoverTree<Minkowski, DenseRows<double>>, Rows>;
 template <class, class Rows>
-using WhitenedScanOf = Whitened<DenseScan<double>, Rows>;
+using HammingScanOf = HammingScan<ValueOf<Rows>>;
 template <class, class Rows>
-using WhitenedTreeOf = Whitened<CoverTree<Minkowski, DenseRows<double>>, Rows>;
+using NanEuclideanScanOf = NanEuclideanScan<ValueOf<Rows>>;
+template <class, class>
+using BitScanOf = BitScan;
 template <class, class>
 using SparseScanOf = SparseScan;
+template <class Metric, class>
+using OverlapScanOf = OverlapScan<Metric>;
 template <class, class>
 using StringScanOf = StringScan;
 template <class, class>
 using GraphScanOf = GraphScan;
+
+/// Up to here a k-d tree prunes about as well as the cover tree, and its steps cost less.
+inline constexpr std::size_t most_kd_tree_columns = 16;
+
+/// Returns a Searchers::check that requires is_valid(row) of each row, of the kinds in Kinds.
+template <class Kinds, class IsValid>
+auto row_check(const char* fault, const IsValid& is_valid) {
+  return [=](const AnyPoints& points) {
+    const auto check = [&](const auto& rows) {
+      for (std::size_t i = 0; i < rows.size(); ++i) require(is_valid(rows[i]), fault);
+    };
+    std::visit(check, narrowed<Kinds>(points));
+  };
+}
 
 /// Serves any metric that meets contract.hpp. Kinds is a variant of the points that it reads.
 template <class Metric, class Kinds, template <class, class> class ScanOf = Scan>
@@ -51,8 +77,8 @@ inline Searchers minkowski(const Record& record, const AnyPoints& points, std::s
         SparseMinkowski(p, columns));
   const Minkowski metric(p, columns);
   Searchers result = scan_and_tree<DenseScanOf, AnyDenseRows, AnyRows>(metric);
-  // Up to here a k-d tree prunes about as well as the cover tree, and its steps cost less.
-  if (columns <= 16) result.tree = builder<KdTreeOf, AnyDenseRows, AnyRows>(metric);
+  if (columns <= most_kd_tree_columns)
+    result.tree = builder<KdTreeOf, AnyDenseRows, AnyRows>(metric);
   return result;
 }
 
@@ -78,9 +104,71 @@ inline Searchers mahalanobis(const Record& record, const AnyPoints& /*points*/,
       "its matrices do not fit together");
   const Mahalanobis metric(factor, precision, mismatch);
   Searchers result;
-  result.scan = builder<WhitenedScanOf, AnyRows>(metric);
-  result.tree = result.cover_tree = builder<WhitenedTreeOf, AnyRows>(metric);
+  result.scan = builder<ImageScanOf, AnyRows>(metric);
+  result.tree = result.cover_tree = builder<ImageCoverTreeOf, AnyRows>(metric);
   result.columns = factor.rows;
+  return result;
+}
+
+inline Searchers cosine(const Record& /*record*/, const AnyPoints& points, std::size_t columns) {
+  Searchers result;
+  if (std::holds_alternative<SparseRows>(points)) {
+    result.scan = builder<OverlapScanOf, std::variant<SparseRows>, AnyRows>(SparseCosine(columns));
+    return result;
+  }
+  result.scan = builder<ImageScanOf, AnyDenseRows, AnyRows>(Cosine(columns));
+  if (columns <= most_kd_tree_columns)
+    result.tree = builder<ImageKdTreeOf, AnyDenseRows, AnyRows>(Cosine(columns));
+  return result;
+}
+
+inline Searchers haversine(const Record& /*record*/, const AnyPoints& /*points*/,
+                           std::size_t /*columns*/) {
+  using Places = std::variant<DenseRows<double>>;
+  Searchers result;
+  result.scan = builder<ImageKdTreeOf, Places, AnyDenseRows>(Haversine());
+  result.cover_tree = builder<ImageCoverTreeOf, Places, AnyDenseRows>(Haversine());
+  result.check = row_check<AnyDenseRows>("a place is a latitude and a longitude, in radians",
+                                         [](const auto& row) { return Haversine::is_place(row); });
+  result.columns = 2;
+  return result;
+}
+
+/// The scans take a cycle or two for each point, which a tree seldom beats, so "auto" tries none.
+inline Searchers mismatch(Mismatch kind, const AnyPoints& points, std::size_t columns) {
+  Searchers result = std::holds_alternative<SparseRows>(points)
+                         ? scan_and_tree<OverlapScanOf, std::variant<SparseRows>, AnyRowsOrBits>(
+                               SparseMismatch(kind, columns))
+                         : scan_and_tree<BitScanOf, std::variant<BitRows>, AnyRowsOrBits>(
+                               BitMismatch(kind, columns));
+  result.tree = nullptr;
+  return result;
+}
+
+inline Searchers hamming(const Record& /*record*/, const AnyPoints& points, std::size_t columns) {
+  if (std::holds_alternative<SparseRows>(points) || std::holds_alternative<BitRows>(points))
+    return mismatch(Mismatch::hamming, points, columns);
+  return scan_and_tree<HammingScanOf, AnyDenseRows, AnyRowsOrBits>(Hamming(columns));
+}
+
+inline Searchers jaccard(const Record& /*record*/, const AnyPoints& points, std::size_t columns) {
+  Searchers result = mismatch(Mismatch::jaccard, points, columns);
+  const auto check = row_check<AnyRows>("a set is a row of zeros and ones", [](const auto& row) {
+    bool are_flags = true;
+    for_each_nonzero(row, [&](std::int64_t /*column*/, double value) { are_flags &= value == 1; });
+    return are_flags;
+  });
+  result.check = [=](const AnyPoints& rows) {
+    if (!std::holds_alternative<BitRows>(rows)) check(rows);
+  };
+  return result;
+}
+
+inline Searchers nan_euclidean(const Record& /*record*/, const AnyPoints& /*points*/,
+                               std::size_t columns) {
+  Searchers result;
+  result.scan = builder<NanEuclideanScanOf, AnyDenseRows, AnyRows>(NanEuclidean(columns));
+  result.can_be_infinite = result.allows_gaps = true;
   return result;
 }
 
@@ -133,9 +221,14 @@ inline Searchers precomputed(const Record& /*record*/, const AnyPoints& /*points
 /// `type`, which is the name of the Python class, and the parameters.
 inline Searchers searchers_for(const Record& metric, const AnyPoints& points, std::size_t columns) {
   const std::map<std::string, Searchers (*)(const Record&, const AnyPoints&, std::size_t)> table{
+      {"Cosine", detail::cosine},
+      {"Hamming", detail::hamming},
+      {"Haversine", detail::haversine},
+      {"Jaccard", detail::jaccard},
       {"Levenshtein", detail::plain<Levenshtein, std::variant<Strings>, detail::StringScanOf>},
       {"Mahalanobis", detail::mahalanobis},
       {"Minkowski", detail::minkowski},
+      {"NanEuclidean", detail::nan_euclidean},
       {"Precomputed", detail::precomputed},
       {"Scaled", detail::scaled_minkowski},
       {"ShortestPath", detail::shortest_path},

@@ -8,16 +8,16 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <cstdint>
 #include <utility>
 #include <vector>
 
 #include "dbl/metrics/minkowski.hpp"
+#include "dbl/search/inverted_index.hpp"
 #include "dbl/search/scan.hpp"
 
 namespace dbl {
 
-/// The searcher for sparse rows. It copies their entries by column; empty columns cost nothing.
+/// The searcher for Lp distances to sparse rows. It holds a copy of their entries.
 class SparseScan {
  public:
   static constexpr std::size_t block_size = 1;
@@ -31,7 +31,7 @@ class SparseScan {
       longest_row_ = std::max(longest_row_, points[id].size());
     }
     if (*std::max_element(masses_.begin(), masses_.end()) > max_mass) masses_.clear();
-    if (!masses_.empty()) invert(execution);
+    if (!masses_.empty()) by_column_ = detail::InvertedIndex(points, ids_, execution);
   }
 
   /// One thread's estimates of the sum of terms from its query to every point.
@@ -59,18 +59,10 @@ class SparseScan {
     void estimate(double mass) {
       sums_.resize(scan_->masses_.size());
       for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i] = mass + scan_->masses_[i];
-      const SparseRow query = query_.row();
       detail::with_norm(scan_->metric_.p(), [&](const auto& norm) {
-        for (std::size_t j = 0; j < query.size(); ++j) {
-          const double value = query.values[j];
-          const double term = norm.add(0, value);
-          const Span<const Posting> postings = scan_->postings_of(query.columns[j]);
-          if (postings.size() > 4096) checkpoint();
-          for (const Posting& entry : postings) {
-            sums_[entry.position] +=
-                norm.add(0, value - entry.value) - term - norm.add(0, entry.value);
-          }
-        }
+        scan_->by_column_.add_terms(query_.row(), sums_.data(), [&](double x, double y) {
+          return norm.add(0, x - y) - norm.add(0, x) - norm.add(0, y);
+        });
       });
     }
 
@@ -109,57 +101,10 @@ class SparseScan {
   static constexpr double max_order = 16;  // beyond it the margin leaves nothing to rule out
   static constexpr double max_mass = 0x1p960;
 
-  /// An entry of one column: its value, and the position of its point in the ids.
-  struct Posting {
-    double value;
-    std::uint32_t position;
-  };
-
   double mass(const SparseRow& row) const {
     return detail::with_norm(metric_.p(), [&](const auto& norm) {
       return detail::sum_of_terms(norm, row, SparseRow());
     });
-  }
-
-  Span<const Posting> postings_of(std::int64_t column) const {
-    const auto found = std::lower_bound(columns_.begin(), columns_.end(), column);
-    if (found == columns_.end() || *found != column) return {};
-    const auto rank = static_cast<std::size_t>(found - columns_.begin());
-    return {&postings_[starts_[rank]], starts_[rank + 1] - starts_[rank]};
-  }
-
-  /// Builds the inverted index: it buckets entries by their columns' high bits, and sorts each.
-  void invert(const Execution& execution) {
-    using Entry = std::pair<std::int64_t, Posting>;  // a column, and one of its postings
-    std::int64_t last_column = 0;
-    for (const PointId id : ids_) {
-      const SparseRow row = points_[id];
-      if (row.size() > 0) last_column = std::max(last_column, row.columns[row.size() - 1]);
-    }
-    int shift = 0;
-    while ((last_column >> shift) >= 65536) ++shift;
-    std::vector<std::vector<Entry>> buckets(static_cast<std::size_t>(last_column >> shift) + 1);
-    parallel_for(execution.serial(), ids_.size(), 256, [&](std::size_t i) {
-      const SparseRow row = points_[ids_[i]];
-      for (std::size_t j = 0; j < row.size(); ++j) {
-        buckets[static_cast<std::size_t>(row.columns[j] >> shift)].push_back(
-            {row.columns[j], {row.values[j], static_cast<std::uint32_t>(i)}});
-      }
-    });
-    parallel_for(execution.serial(), buckets.size(), 16, [&](std::size_t i) {
-      std::vector<Entry> bucket = std::move(buckets[i]);
-      std::sort(bucket.begin(), bucket.end(), [](const Entry& a, const Entry& b) {
-        return std::pair(a.first, a.second.position) < std::pair(b.first, b.second.position);
-      });
-      for (const auto& [column, posting] : bucket) {
-        if (columns_.empty() || columns_.back() != column) {
-          columns_.push_back(column);
-          starts_.push_back(postings_.size());
-        }
-        postings_.push_back(posting);
-      }
-    });
-    starts_.push_back(postings_.size());
   }
 
   SparseMinkowski metric_;
@@ -167,9 +112,7 @@ class SparseScan {
   std::vector<PointId> ids_;
   std::vector<double> masses_;  // each point's sum of terms; empty if the filter is off
   std::size_t longest_row_ = 0;
-  std::vector<std::int64_t> columns_;
-  std::vector<std::size_t> starts_;
-  std::vector<Posting> postings_;
+  detail::InvertedIndex by_column_;
 };
 
 }  // namespace dbl

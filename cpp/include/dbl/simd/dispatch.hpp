@@ -228,6 +228,14 @@ DBL_KERNEL std::uint64_t mask_at_most(const float* values, float limit) {
   return mask;
 }
 
+/// The kernel that sets a bit for each of 64 values that is at most the limit.
+struct LanesAtMost {
+  template <class Isa>
+  DBL_KERNEL static std::uint64_t run(const float* values, float limit) {
+    return mask_at_most<Isa, 64>(values, limit);
+  }
+};
+
 /// An allocator that aligns to cache lines, so no load straddles two, and does not zero numbers.
 template <class T>
 struct BufferAllocator {

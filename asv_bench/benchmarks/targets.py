@@ -1,0 +1,92 @@
+"""The rows of `make compare`: each contest, with its peer and the speed that we aim for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .contests import (
+    Contest,
+    dense_projection,
+    flat,
+    graph,
+    low_dimension,
+    sparse_projection,
+    strings,
+    subspace,
+)
+from .row_contests import (
+    coded_hamming,
+    cosine,
+    gaps,
+    hamming,
+    haversine,
+    jaccard,
+    radius,
+    sparse_cosine,
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    peer: str
+    target: float | None
+    """The least ratio of the peer's time to ours that we aim for."""
+    make: Callable[[], Contest]
+
+
+def row(peer: str, target: float | None, make: Any, *arguments: Any, **options: Any) -> Row:
+    return Row(peer, target, partial(make, *arguments, **options))
+
+
+ROWS = {
+    "L2, d = 16, 1,000 x 200,000": row("faiss", 2.5, flat, 1000, 200_000, 16),
+    "L2, d = 16, k = 1, 1,000 x 200,000": row("faiss", 1.2, flat, 1000, 200_000, 16, k=1),
+    "L2, d = 48, 2,000 x 100,000": row("faiss", 2, flat, 2000, 100_000, 48),
+    "L2, d = 128, 10,000 x 20,000": row("faiss", 1.5, flat, 10_000, 20_000, 128),
+    "L2, d = 784, 2,000 x 10,000": row("faiss", 1, flat, 2000, 10_000, 784),
+    "L2, d = 37, k = 100, 5,000 x 20,000": row("faiss", None, flat, 5000, 20_000, 37, k=100),
+    "L2, d = 301, k = 50, 3,000 x 10,000": row("faiss", None, flat, 3000, 10_000, 301, k=50),
+    "L1, d = 48, 2,000 x 20,000": row("faiss", 2, flat, 2000, 20_000, 48, p=1),
+    "L2, d = 2, 10,000 x 200,000": row("cKDTree", 1, low_dimension, 10_000, 200_000, 2),
+    "L2, d = 3, k = 100, 100,000 x 20,000": row(
+        "cKDTree", None, low_dimension, 100_000, 20_000, 3, k=100
+    ),
+    "Cover tree, rank 4 in d = 32, 100,000 x 20,000": row(
+        "cKDTree", 2, subspace, 100_000, 20_000, 32, 4
+    ),
+    "Radius, d = 3, 200,000 x 50,000": row("cKDTree", 2, radius, 200_000, 50_000, 3),
+    "Radius, d = 64, 200,000 x 50,000": row("faiss", 2, radius, 200_000, 50_000, 64),
+    "Cosine, clinc150, 15,000 x 4,500": row("faiss", 2, cosine, "clinc150"),
+    "Cosine, sparse, movie_reviews, 1,600 x 400": row(
+        "scikit-learn", None, sparse_cosine, "movie_reviews"
+    ),
+    "Haversine, city_country, 55,145 x 13,787": row("BallTree", 10, haversine, "city_country"),
+    "Hamming, 1,024 bits, 50,000 x 4,000": row("faiss", 1.5, hamming, 50_000, 4000, 1024),
+    "Hamming, 64 bits, 100,000 x 4,000": row("faiss", None, hamming, 100_000, 4000, 64),
+    "Hamming, 30 codes, 10,000 x 2,000": row("scikit-learn", None, coded_hamming, 10_000, 2000, 30),
+    "Jaccard, mol_lipophilicity, 3,360 x 840": row("USearch", 2, jaccard, "mol_lipophilicity"),
+    "Euclidean with gaps, d = 30, 10,000 x 2,000": row(
+        "scikit-learn", None, gaps, 10_000, 2000, 30
+    ),
+    "Levenshtein, place_names, 2,000 x 20,000": row(
+        "rapidfuzz", 2, strings, "place_names", 2000, 20_000
+    ),
+    "Levenshtein, digit_contours, 1,000 x 5,000": row(
+        "rapidfuzz", 1.5, strings, "digit_contours", 1000, 5000
+    ),
+    "Levenshtein, rrna16s, 100 x 100": row("rapidfuzz", 1, strings, "rrna16s", 100, 100),
+    "Shortest path, pubmed, 1,000 x 19,717": row("dijkstra", 30, graph, "pubmed", 1000),
+    "Shortest path, the same, random lengths": row(
+        "dijkstra", None, graph, "pubmed", 1000, weighted=True
+    ),
+    "Projection, gaussian, 10,000 x 4,096 to 512": row(
+        "scikit-learn", 0.85, dense_projection, 10_000, 4096, 512, "gaussian"
+    ),
+    "Projection, hadamard, 10,000 x 4,096 to 512": row(
+        "scikit-learn", 4, dense_projection, 10_000, 4096, 512, "hadamard"
+    ),
+    "Projection, CSR, 20,000 x 200,000 to 512": row(
+        "scikit-learn", 4, sparse_projection, 20_000, 200_000, 5e-4, 512
+    ),
+}
