@@ -51,7 +51,7 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
 def read_matrix_with_gaps(data: Any, name: str) -> Points:
     """As ``read_matrix``, but dense rows may have missing values, which become NaN."""
     if isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biuf":
-        data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
+        data = np.where(np.ma.getmaskarray(data), np.nan, data.data)
     pandas = get_pandas()  # None unless the user has imported it
     if pandas is not None and isinstance(data, np.ndarray) and data.dtype.kind == "O":
         data = np.where(pandas.isna(data), np.nan, data)

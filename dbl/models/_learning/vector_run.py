@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dbl import _core
+from dbl._inputs.matrices import unit_rows
 from dbl._model.encoder import Features, padded
 from dbl._model.membership import Membership
 from dbl._types import Floats, Integers, Singles
@@ -22,6 +23,8 @@ class Space:
     features: Features
     factor: Singles | None
     rank: int
+    is_spherical: bool = False
+    """Whether the features are unit rows, and the representatives must be too."""
 
     def embed(self, chosen: Integers, threads: int) -> Singles:
         return self.features.embed(chosen, self.factor, self.rank, threads)
@@ -78,6 +81,8 @@ class VectorRun(Run):
 
     def _rescale(self) -> None:
         """Fold the stretch into the map and the positions, and give the map rows of length 1."""
+        if self.space.is_spherical:
+            self._positions[:] = unit_rows(self._positions)
         if len(self.factor):
             lengths = np.exp(self._stretch / 2)
             typical = np.sqrt(np.mean(np.sum((self.factor * lengths) ** 2, axis=1)))

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from dbl import _core
-from dbl._model.encoder import Embedding
+from dbl._inputs.matrices import as_dense, unit_rows
+from dbl._model.encoder import Embedding, Scaling
 from dbl._types import Integers
+from dbl.metrics import Metric
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.principal import first_factor
 from dbl.models._learning.run import Hyperparameters, Learned
@@ -54,6 +56,21 @@ def learn_positions(
     learned = run.learned(confidence)
     positions = scaling.centres + learned.parliament.source / scaling.scales
     return replace(learned, parliament=replace(learned.parliament, source=positions))
+
+
+def learn_directions(
+    examples: Examples, order: Integers, metric: Metric, size: int, least_size: int, k: int | None
+) -> Learned:
+    """Learn the parliament on the unit sphere, where Euclidean neighbours are those by angle."""
+    units = unit_rows(as_dense(examples.points[examples.rows])).astype(np.float32)
+    examples, columns = replace(examples, points=units, rows=np.arange(len(units))), units.shape[1]
+    features = Scaling(np.zeros(columns), np.ones(columns)).features(units, examples.rows)
+    space, usual = Space(features, None, columns, True), Hyperparameters(size, k or NEIGHBOURS)
+    run, confidence = _train(examples, order, space, [usual], least_size)
+    learned = run.learned(confidence)
+    # The metric's distance is a squared chord, so its own square varies twice as fast.
+    parliament = replace(learned.parliament, metric=metric)
+    return replace(learned, parliament=parliament, sharpness=learned.sharpness / 2)
 
 
 def _rank_loses_neighbours(examples: Examples, space: Space, order: Integers) -> bool:

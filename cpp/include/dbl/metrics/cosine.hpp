@@ -7,6 +7,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -88,12 +89,26 @@ class BasicCosine {
 
     template <class Row>
     double distance(const Row& point, double /*bound*/) {
-      if (squares_ == 0) return 1;
-      const Sums sums = sums_with(point);
-      if (detail::is_moderate(sums.squares)) return from_sums(sums, point);
-      point_.assign(point);
-      if (detail::make_moderate(point_) == 0) return 1;
-      return from_sums(sums_with(point_.row()), point_.row());
+      return squares_ == 0 ? 1 : checked(sums_with(point), point);
+    }
+
+    /// Four dense points at a time, so that each one's additions overlap with the others'.
+    template <class T>
+    void distances(const DenseRows<T>& points, Span<const PointId> ids, double /*bound*/,
+                   double* out) {
+      std::fill_n(out, ids.size(), 1.0);
+      for (std::size_t first = 0; first < ids.size() && squares_ > 0; first += 4) {
+        std::array<const T*, 4> rows;
+        for (std::size_t i = 0; i < 4; ++i)
+          rows[i] = points[ids[std::min(first + i, ids.size() - 1)]].data();
+        std::array<Sums, 4> sums;
+        for (std::size_t j = 0; j < points.columns; ++j) {
+          DBL_UNROLL
+          for (std::size_t i = 0; i < 4; ++i) sums[i].add(row()[j], rows[i][j]);
+        }
+        for (std::size_t i = 0; i < 4 && first + i < ids.size(); ++i)
+          out[first + i] = checked(sums[i], points[ids[first + i]]);
+      }
     }
 
     /// The same, for OverlapScan. Most points are ruled out before the division and the root.
@@ -111,17 +126,28 @@ class BasicCosine {
     struct Sums {
       double product = 0;
       double squares = 0;
+
+      void add(double of_query, double of_point) {
+        product += overlap_term(of_query, of_point);
+        squares += overlap_term(of_point, of_point);
+      }
     };
 
     template <class Row>
     Sums sums_with(const Row& point) const {
-      double product = 0;
-      double squares = 0;
-      detail::for_each_pair(row(), point, [&](std::int64_t /*column*/, double x, double y) {
-        product += overlap_term(x, y);
-        squares += overlap_term(y, y);
-      });
-      return {product, squares};
+      Sums sums;
+      detail::for_each_pair(row(), point,
+                            [&](std::int64_t /*column*/, double x, double y) { sums.add(x, y); });
+      return sums;
+    }
+
+    /// The distance, from the sums if they are moderate and otherwise from a rescaled point.
+    template <class Row>
+    double checked(const Sums sums, const Row& point) {
+      if (detail::is_moderate(sums.squares)) return from_sums(sums, point);
+      point_.assign(point);
+      if (detail::make_moderate(point_) == 0) return 1;
+      return from_sums(sums_with(point_.row()), point_.row());
     }
 
     template <class Row>

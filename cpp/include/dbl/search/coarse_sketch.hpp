@@ -1,4 +1,4 @@
-// The fastest and least precise stage of a Euclidean dense scan.
+// The stage of a Euclidean dense scan that lies between bytes and float32.
 #pragma once
 
 #include <algorithm>
@@ -20,9 +20,7 @@ class CoarseSketch {
       : level_(fine.level()), columns_(fine.columns()), biases_(fine.biases()) {
     // With fewer columns the products are not the bottleneck, and with more the margin is too wide.
     if (!fine.is_euclidean() || biases_.empty() || columns_ < 8 || columns_ > 4096) return;
-    float most = 1;
-    for (const float square : biases_) most = square < infinity ? std::max(most, square) : most;
-    longest_ = std::sqrt(most);
+    longest_ = fine.longest();
     const double error = 0.51 * std::sqrt(columns_) / full_length;  // e, and the scaling's rounding
     product_error_ = 1.01 * (2 * error + error * error) * longest_;
     const std::size_t width = simd::panel_width<float>(level_);

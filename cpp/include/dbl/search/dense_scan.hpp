@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "dbl/search/byte_sketch.hpp"
 #include "dbl/search/coarse_sketch.hpp"
 #include "dbl/search/exact_pass.hpp"
 #include "dbl/search/scan.hpp"
@@ -16,14 +17,14 @@
 
 namespace dbl {
 
-/// The SIMD searcher for dense rows. It holds a float32 copy of them, and for p = 2 a 16-bit one.
+/// The SIMD searcher for dense rows. It holds a float32 copy of them, and for p = 2 coarser ones.
 /// Orders below 1/4, and finite ones above 16, measure every point.
-/// Euclidean scores come in three stages, each about half as fast as the last and far more precise.
+/// Euclidean scores come in four stages, each about half as fast as the last and far more precise.
 /// When one leaves too many points, as with outliers or distant clusters, a k-nearest search moves
 /// the searcher on to the next for good. A search by radius moves on only for its own duration.
 template <class T>
 class DenseScan {
-  enum class Stage : std::uint8_t { integers, floats, differences };
+  enum class Stage : std::uint8_t { bytes, integers, floats, differences };
 
  public:
   static constexpr std::size_t block_size = 16 * simd::tile_rows;
@@ -35,10 +36,8 @@ class DenseScan {
         ids_(std::move(ids)),
         sketch_(metric.p(), points, ids_, execution, metric.level()),
         coarse_(sketch_, execution),
-        stage_(coarse_.empty() ? Stage::floats : Stage::integers) {
-    // A chunk's panels stay in the L2 cache while a block of queries passes over them.
-    while (chunk_ > detail::Sketch::padding && chunk_ * points.columns > 64 * 1024) chunk_ /= 2;
-  }
+        bytes_(sketch_, execution),
+        stage_(bytes_.empty() ? after(Stage::bytes) : Stage::bytes) {}
 
   /// One thread's encoded queries, with their scores and shortlists.
   class Worker {
@@ -48,7 +47,7 @@ class DenseScan {
           k_(k),
           query_(scan.metric_),
           exact_pass_(scan.metric_, scan.points_, simd::tile_rows),
-          scores_(simd::tile_rows * scan.chunk_),
+          scores_(simd::tile_rows * scan.chunk_size(scan.stage_)),
           run_minima_(scores_.size() / 4) {}
 
     template <class Queries>
@@ -64,7 +63,7 @@ class DenseScan {
       for (stage_ = std::max<Stage>(stage_, scan_->stage_);;) {
         encode(queries, first, results.size());
         if (sweep(queries, first, results, stage_ == last ? SIZE_MAX : budget)) return evaluations_;
-        stage_ = stage_ == Stage::integers ? Stage::floats : Stage::differences;
+        stage_ = scan_->after(stage_);
         if (k_ > 0) scan_->stage_ = stage_;
         for (ResultSet& result : results) result.clear();
       }
@@ -77,12 +76,17 @@ class DenseScan {
       if (shortlists_.size() < count) {
         shortlists_.resize(count, detail::Shortlist(k_));
         encoded_.resize(count * columns);
-        words_.resize(count * scan_->coarse_.words());
+        words_.resize(count * std::max(scan_->coarse_.words(), scan_->bytes_.words()));
+        segments_.resize(count * scan_->bytes_.segments());
       }
       std::array<detail::ScoreError, block_size> errors;
       for (std::size_t i = 0; i < count; ++i)
         errors[i] = scan_->sketch_.encode(dense(queries[first + i]), &encoded_[i * columns]);
       for (std::size_t i = 0; i < count; ++i) {
+        if (stage_ == Stage::bytes)
+          scan_->bytes_.encode(&encoded_[i * columns], errors[i],
+                               &words_[i * scan_->bytes_.words()],
+                               &segments_[i * scan_->bytes_.segments()]);
         if (stage_ == Stage::integers)
           units_[i] = scan_->coarse_.encode(&encoded_[i * columns], errors[i],
                                             &words_[i * scan_->coarse_.words()]);
@@ -99,9 +103,10 @@ class DenseScan {
       const detail::Sketch& sketch = scan_->sketch_;
       evaluations_ = 0;
       exact_pass_.clear();
-      for (std::size_t point = 0; point < sketch.padded_size(); point += scan_->chunk_) {
+      const std::size_t chunk_size = scan_->chunk_size(stage_);
+      for (std::size_t point = 0; point < sketch.padded_size(); point += chunk_size) {
         if (point > 0) checkpoint();
-        const std::size_t count = std::min(scan_->chunk_, sketch.padded_size() - point);
+        const std::size_t count = std::min(chunk_size, sketch.padded_size() - point);
         const detail::Chunk chunk{scores_.data(), point, count, run_minima_.data()};
         const bool is_last = point + count == sketch.padded_size();
         for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_rows) {
@@ -111,11 +116,7 @@ class DenseScan {
             shortlists_[i].limit(sketch.key(results[i].bound()));
           score(tile, rows, chunk);
           sift({&shortlists_[tile], rows}, chunk, is_last);
-          for (std::size_t i = tile; i < tile + rows; ++i) {
-            if (is_due(shortlists_[i], point == 0, is_last))
-              hand_over(queries[first + i], shortlists_[i], results[i]);
-          }
-          exact_pass_.measure();
+          measure_due(queries, first, results, {tile, tile + rows}, point == 0, is_last);
           if (is_over(budget, results)) return false;
         }
       }
@@ -131,17 +132,45 @@ class DenseScan {
       return evaluations_ > budget;
     }
 
+    /// Measures the due shortlists of the block's queries from tile.first up to tile.second. Bytes
+    /// leave a wide margin, which the exact distances of the k likeliest points halve for the rest.
+    template <class Queries>
+    void measure_due(const Queries& queries, std::size_t first, Span<ResultSet> results,
+                     std::pair<std::size_t, std::size_t> tile, bool is_first, bool is_last) {
+      const std::size_t likeliest = stage_ == Stage::bytes && k_ > 0 ? k_ : SIZE_MAX;
+      std::array<std::size_t, simd::tile_rows> unfinished;
+      std::size_t count = 0;
+      for (std::size_t i = tile.first; i < tile.second; ++i) {
+        if (!is_due(shortlists_[i], is_first, is_last)) continue;
+        hand_over(queries[first + i], shortlists_[i], likeliest, results[i]);
+        if (!shortlists_[i].entries().empty()) unfinished[count++] = i;
+      }
+      exact_pass_.measure();
+      if (count == 0) return;
+      for (const std::size_t i : Span(unfinished.data(), count)) {
+        shortlists_[i].limit(scan_->sketch_.key(results[i].bound()));
+        shortlists_[i].prune();
+        hand_over(queries[first + i], shortlists_[i], SIZE_MAX, results[i]);
+      }
+      exact_pass_.measure();
+    }
+
     template <class Row>
-    void hand_over(const Row& query, detail::Shortlist& shortlist, ResultSet& result) {
-      const Span<const detail::Shortlist::Entry> entries = shortlist.entries();
+    void hand_over(const Row& query, detail::Shortlist& shortlist, std::size_t most,
+                   ResultSet& result) {
+      const Span<const detail::Shortlist::Entry> entries =
+          shortlist.take(std::min(most, shortlist.entries().size()));
       exact_pass_.add(query, result, entries.size(),
                       [&](std::size_t i) { return scan_->ids_[entries[i].position]; });
       evaluations_ += entries.size();
-      shortlist.clear_entries();
     }
 
     void score(std::size_t tile, std::size_t rows, const detail::Chunk& chunk) {
-      if (stage_ == Stage::integers) {
+      if (stage_ == Stage::bytes) {
+        const detail::ByteSketch& bytes = scan_->bytes_;
+        bytes.score(&words_[tile * bytes.words()], &segments_[tile * bytes.segments()], rows,
+                    chunk.first, chunk.size, scores_.data());
+      } else if (stage_ == Stage::integers) {
         const std::int32_t* const words = &words_[tile * scan_->coarse_.words()];
         scan_->coarse_.score(words, &units_[tile], rows, chunk.first, chunk.size, scores_.data());
       } else {
@@ -197,11 +226,12 @@ class DenseScan {
 
     const DenseScan* scan_;
     std::size_t k_;
-    Stage stage_ = Stage::integers;
+    Stage stage_ = Stage::bytes;
     Minkowski::Query query_;
     detail::ExactPass<T> exact_pass_;
     simd::Buffer<float> encoded_;
     simd::Buffer<std::int32_t> words_;
+    std::vector<detail::ByteSketch::Segment> segments_;
     std::array<float, block_size> units_{};
     simd::Buffer<float> scores_;
     simd::Buffer<float> run_minima_;  // at most 16 lanes for each 64 scores
@@ -210,13 +240,27 @@ class DenseScan {
   };
 
  private:
+  /// A chunk's panels stay in the L2 cache while a block of queries passes over them. No stage has
+  /// larger chunks than an earlier one.
+  std::size_t chunk_size(Stage stage) const {
+    const std::size_t row_bytes = points_.columns * (stage == Stage::bytes ? 1 : sizeof(float));
+    std::size_t size = detail::Chunk::max_size;
+    while (size > detail::Sketch::padding && size * row_bytes > 256 * 1024) size /= 2;
+    return size;
+  }
+
+  Stage after(Stage stage) const {
+    if (stage == Stage::bytes && !coarse_.empty()) return Stage::integers;
+    return stage < Stage::floats ? Stage::floats : Stage::differences;
+  }
+
   Minkowski metric_;
   DenseRows<T> points_;
   std::vector<PointId> ids_;
   detail::Sketch sketch_;
   detail::CoarseSketch coarse_;
+  detail::ByteSketch bytes_;
   mutable std::atomic<Stage> stage_;
-  std::size_t chunk_ = detail::Chunk::max_size;
 };
 
 }  // namespace dbl

@@ -111,8 +111,7 @@ class ImageSearch {
     /// Measures the outliers and the candidates of query i. Returns whether no other point matters.
     bool settle(std::size_t i, ResultSet& result) {
       if (blurs_[i] + searcher_->blur_ == infinity) {
-        offer_all(query_, searcher_->points_, searcher_->ids_, result);
-        evaluations_ += searcher_->ids_.size();
+        measure(searcher_->ids_, result);
         return true;
       }
       const Span<const Neighbor> found = candidates_[i].finish();
@@ -120,23 +119,32 @@ class ImageSearch {
       if (!searcher_->outliers_.empty()) image_query_.prepare(images(i + 1)[i]);
       for (const auto& [id, blur] : searcher_->outliers_) {
         const double apart = image_query_.distance(searcher_->images()[id], infinity);
-        if (apart <= Map::reach(result.bound(), blurs_[i] + blur)) measure(id, result);
+        if (apart <= Map::reach(result.bound(), blurs_[i] + blur)) measure({&id, 1}, result);
       }
       return is_settled || candidate_k_ == 0 || found.size() < candidate_k_;
     }
 
     /// Measures candidates from this rank on. Returns whether it came to one that is too far.
     bool refine(Span<const Neighbor> found, std::size_t rank, std::size_t i, ResultSet& result) {
-      for (; rank < found.size(); ++rank) {
-        if (found[rank].distance > reach(i, result)) return true;
-        measure(found[rank].id, result);
+      std::array<PointId, 16> ids;
+      while (rank < found.size()) {
+        // A batch holds only points that must be measured whatever their distances turn out to be.
+        const std::size_t vacancies = result.k() == 0 ? ids.size() : result.k() - result.size();
+        const std::size_t most = std::clamp<std::size_t>(vacancies, 1, ids.size());
+        const double furthest = reach(i, result);
+        std::size_t count = 0;
+        for (; count < most && rank < found.size() && found[rank].distance <= furthest; ++rank)
+          ids[count++] = found[rank].id;
+        if (count == 0) return true;
+        measure({ids.data(), count}, result);
       }
       return false;
     }
 
-    void measure(PointId id, ResultSet& result) {
-      if (++evaluations_ % 16 == 0) checkpoint();
-      result.offer(query_.distance(searcher_->points_[id], result.bound()), id);
+    void measure(Span<const PointId> ids, ResultSet& result) {
+      if (++batches_ % 8 == 0) checkpoint();
+      evaluations_ += ids.size();
+      offer_all(query_, searcher_->points_, ids, result);
     }
 
     /// Lists all the images within reach of the queries that ties have left in doubt. Each list
@@ -170,6 +178,7 @@ class ImageSearch {
     std::vector<Value> doubted_images_;
     std::vector<ResultSet> rivals_;
     std::size_t evaluations_ = 0;
+    std::size_t batches_ = 0;
   };
 
  private:

@@ -105,7 +105,17 @@ class Shortlist {
   void limit(double key) { cutoff_ = std::min(cutoff_, error_.highest_score(key)); }
 
   Span<const Entry> entries() const { return {entries_.data(), size_}; }
-  void clear_entries() { size_ = 0; }
+
+  /// Takes out the `count` entries of least score. They last until the next change.
+  Span<const Entry> take(std::size_t count) {
+    Entry* const end = entries_.data() + size_;
+    if (count < size_) {
+      std::nth_element(entries_.data(), end - count, end,
+                       [](const Entry& a, const Entry& b) { return a.score > b.score; });
+    }
+    size_ -= count;
+    return {end - count, count};
+  }
 
  private:
   static constexpr std::size_t run_size = 64;

@@ -92,6 +92,12 @@ class Sketch {
   bool is_euclidean() const { return p_ == 2; }
   /// Where each point's score starts: its squared length if Euclidean, and infinity if padding.
   Span<const float> biases() const { return {biases_.data(), biases_.size()}; }
+  /// The greatest Euclidean length of a point, or 1 if that is more.
+  float longest() const {
+    float most = 1;
+    for (const float square : biases_) most = square < infinity ? std::max(most, square) : most;
+    return std::sqrt(most);
+  }
   const float* panel(std::size_t first_point) const { return &panels_[first_point * columns_]; }
 
   /// The key of a distance is what its score stands for: scaled, and to the power p if finite.

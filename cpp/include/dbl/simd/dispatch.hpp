@@ -10,11 +10,12 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
-#include <new>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "dbl/simd/buffer.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -235,30 +236,5 @@ struct LanesAtMost {
     return mask_at_most<Isa, 64>(values, limit);
   }
 };
-
-/// An allocator that aligns to cache lines, so no load straddles two, and does not zero numbers.
-template <class T>
-struct BufferAllocator {
-  using value_type = T;  // NOLINT(readability-identifier-naming)
-  static constexpr std::align_val_t line{64};
-
-  BufferAllocator() = default;
-  template <class U>
-  BufferAllocator(const BufferAllocator<U>& /*other*/) {}
-
-  T* allocate(std::size_t count) {
-    return static_cast<T*>(::operator new(count * sizeof(T), line));
-  }
-  void deallocate(T* pointer, std::size_t /*count*/) { ::operator delete(pointer, line); }
-  template <class U>
-  void construct(U* pointer) {
-    ::new (static_cast<void*>(pointer)) U;
-  }
-  bool operator==(const BufferAllocator& /*other*/) const { return true; }
-  bool operator!=(const BufferAllocator& /*other*/) const { return false; }
-};
-
-template <class T>
-using Buffer = std::vector<T, BufferAllocator<T>>;
 
 }  // namespace dbl::simd
