@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.metadata import version
 from types import ModuleType
 
-from dbl import bounds, metrics
+from dbl import bounds, metrics, neighbors
 from dbl._config import get_include, show_config
 from dbl._formats import load
 from dbl.bounds import Certificate
@@ -32,6 +32,7 @@ __all__ = [
     "johnson_lindenstrauss_dimension",
     "load",
     "metrics",
+    "neighbors",
     "show_config",
 ]
 
