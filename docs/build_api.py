@@ -9,7 +9,7 @@ from typing import Any
 
 import dbl
 
-MODULES = [dbl, dbl.metrics, dbl.bounds, dbl.bounds.published, dbl.dask, dbl.plot]
+MODULES = [dbl, dbl.neighbors, dbl.metrics, dbl.bounds, dbl.bounds.published, dbl.dask, dbl.plot]
 
 
 def is_ours(thing: Any) -> bool:
@@ -17,24 +17,24 @@ def is_ours(thing: Any) -> bool:
 
 
 def public(module: ModuleType) -> Iterator[tuple[str, Any]]:
-    own = [
+    defined = [
         name
         for name, thing in vars(module).items()
         if getattr(thing, "__module__", "") == module.__name__
     ]
-    for name in getattr(module, "__all__", own):
+    for name in getattr(module, "__all__", defined):
         if name[0] != "_" and is_ours(getattr(module, name)):
             yield name, getattr(module, name)
 
 
 def signature(thing: Any) -> str:
     parts, is_starred = [], False
-    for own in inspect.signature(thing).parameters.values():
-        if own.kind is own.KEYWORD_ONLY and not is_starred:
+    for parameter in inspect.signature(thing).parameters.values():
+        if parameter.kind is parameter.KEYWORD_ONLY and not is_starred:
             parts.append("*")
             is_starred = True
-        if own.name != "self":
-            parts.append(str(own.replace(annotation=own.empty)))
+        if parameter.name != "self":
+            parts.append(str(parameter.replace(annotation=parameter.empty)))
     return ", ".join(parts)
 
 

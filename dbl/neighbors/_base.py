@@ -42,7 +42,7 @@ class NeighborsEstimator(BaseEstimator):
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments, given its ``locals()``."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _check_parameters(self) -> None:
         read_option(self.algorithm, "algorithm", _ALGORITHMS)
@@ -60,12 +60,12 @@ class NeighborsEstimator(BaseEstimator):
         if isinstance(X, NeighborsEstimator):
             columns = {name: getattr(X, name) for name in _COLUMN_ATTRIBUTES if hasattr(X, name)}
             self._forget_columns()
-            vars(self).update(columns, _columns=X._columns)
+            self.__dict__.update(columns, _columns=X._columns)
         else:
             if points.ndim != 2:
                 self._forget_columns()
             record_columns(self, X, points)
-        vars(self).update(from_labels)
+        self.__dict__.update(from_labels)
         self._distance, self._search = distance, search
         self.effective_metric_ = distance.name
         self.effective_metric_params_ = dict(distance.params)
@@ -73,7 +73,7 @@ class NeighborsEstimator(BaseEstimator):
 
     def _forget_columns(self) -> None:
         for name in _COLUMN_ATTRIBUTES:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _new_search(self, X: Any) -> tuple[Distance, Points, Search]:
         distance = resolve_distance(self.metric, self.p, self.metric_params, X)
@@ -122,7 +122,7 @@ class NeighborsEstimator(BaseEstimator):
 
 def _require_metric_of_tree(tree: Any, search: Search, threads: int) -> None:
     """A tree does not tell its metric, so compare all the distances from a few of its points."""
-    some = search.points[:: 1 + len(search) // 4]
+    some = search.points[np.linspace(0, len(search) - 1, 4, dtype=int)]
     expected, found = (
         tree.query(some, len(search))[0],
         search.nearest(some, len(search), threads)[0],
@@ -155,7 +155,7 @@ class KQueries(NeighborsEstimator):
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """Return ``kneighbors`` as a CSR matrix of ones, or with ``mode="distance"`` of distances."""
+        """Return ``kneighbors`` as a CSR matrix of ones, or of distances."""
         read_mode(mode)
         return as_graph(as_lists(*self._nearest(X, n_neighbors)), self.n_samples_fit_, mode)
 

@@ -35,6 +35,8 @@ _IN_BLOCKS: dict[str, Callable[..., Any]] = {
 }
 """What serves a name that the core lacks, or has but without the given ``metric_params``."""
 
+_DENSE_NAMES = {*_IN_BLOCKS.keys() - _BY_NAME.keys(), "haversine", "nan_euclidean"}
+
 
 @dataclass(frozen=True)
 class Distance:
@@ -65,7 +67,7 @@ class Distance:
         return points, Search(self.metric, points, np.arange(points.shape[0]), algorithm, threads)
 
     def is_same_as(self, other: "Distance") -> bool:
-        if self.metric == other.metric is not None:
+        if self.metric is not None and self.metric == other.metric:
             return True
         is_alike = self.name == other.name and self.params.keys() == other.params.keys()
         return is_alike and all(
@@ -83,14 +85,11 @@ def is_precomputed(metric: Any) -> bool:
 
 
 def allows_gaps(metric: Any) -> bool:
-    return getattr(_core_metric(metric), "_allows_gaps", metric == "nan_euclidean")
+    return bool(getattr(_core_metric(metric), "_allows_gaps", metric == "nan_euclidean"))
 
 
 def allows_sparse(metric: Any) -> bool:
     return not (isinstance(metric, str) and metric in _DENSE_NAMES)
-
-
-_DENSE_NAMES = {*_IN_BLOCKS.keys() - _BY_NAME.keys(), "haversine", "nan_euclidean"}
 
 
 def resolve_distance(metric: Any, p: Any, metric_params: Any, X: Any) -> Distance:
@@ -116,8 +115,8 @@ def _named(name: str, p: Any, params: dict[str, Any]) -> Distance:
             message = f"metric_params sets p to {params['p']!r}, which overrides p={p!r}"
             warnings.warn(message, SyntaxWarning, stacklevel=5)
         return _minkowski({"p": p, "w": None, **params})
-    if name in _WITH_PARAMS:
-        return Distance(name, params, _WITH_PARAMS[name](params))
+    if name in _TRANSLATED:
+        return _TRANSLATED[name](params)
     if name in _BY_NAME and not (params and name in _IN_BLOCKS):
         _refuse_other_params(name, params)
         return Distance(name, params, _BY_NAME[name])
@@ -138,43 +137,56 @@ def _minkowski(params: dict[str, Any]) -> Distance:
     return Distance("minkowski", params, Scaled(scales, plain.p))
 
 
-def _standardized(params: dict[str, Any]) -> Metric:
+def _standardized(params: dict[str, Any]) -> Distance:
     _refuse_other_params("seuclidean", params, "V")
     if "V" not in params:
         raise ValueError("'seuclidean' needs the columns' variances: metric_params={'V': ...}")
     variances = _read_factors(params["V"], "V")
     refuse_any(variances <= 0, variances, "V", "a variance must be positive")
-    return Scaled(variances**-0.5)
+    return Distance("seuclidean", params, Scaled(variances**-0.5))
 
 
-def _mahalanobis(params: dict[str, Any]) -> Metric:
+def _mahalanobis(params: dict[str, Any]) -> Distance:
     _refuse_other_params("mahalanobis", params, "V", "VI")
-    if params.get("VI") is not None:
-        precision = read_dense_matrix(params["VI"], "VI")
-    elif params.get("V") is not None:
-        try:
-            precision = np.linalg.inv(read_dense_matrix(params["V"], "V").astype(np.float64))
-        except np.linalg.LinAlgError as error:
-            raise ValueError(f"the covariance V has no inverse: {error}") from error
-    else:
+    key = "V" if params.get("VI") is None else "VI"
+    if params.get(key) is None:
         raise ValueError(
             "'mahalanobis' needs a covariance, metric_params={'V': ...}, or its inverse as 'VI'"
         )
-    # The distance depends only on the symmetric part.
-    is_square = precision.shape[0] == precision.shape[1]
-    return Mahalanobis((precision + precision.T) / 2 if is_square else precision)
+    matrix = read_dense_matrix(params[key], key)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{key} must be square, got shape {matrix.shape}")
+    try:
+        precision = matrix if key == "VI" else np.linalg.inv(matrix.astype(np.float64))
+    except np.linalg.LinAlgError as error:
+        raise ValueError("the covariance V is singular; pass its pseudo-inverse as VI") from error
+    precision = (precision + precision.T) / 2  # the distance depends only on the symmetric part
+    try:
+        return Distance("mahalanobis", params, Mahalanobis(precision))
+    except ValueError:
+        return Distance("mahalanobis", params, pairwise=partial(_indefinite_distances, precision))
 
 
-def _p_norm(params: dict[str, Any]) -> Metric | None:
-    return _minkowski({"p": 2, "w": None, **params}).metric
+def _indefinite_distances(precision: Floats, queries: Floats, points: Floats) -> Any:
+    """The core cannot factor such a matrix, but it serves as long as no square is negative."""
+    if len(precision) != points.shape[1]:
+        raise ValueError(f"X has {points.shape[1]} columns, but V or VI has {len(precision)}")
+    distances = cdist(queries, points, "mahalanobis", VI=precision)
+    if np.isnan(distances).any():
+        raise ValueError("a squared distance is negative; V or VI must be positive semidefinite")
+    return distances
 
 
-def _infinity_norm(params: dict[str, Any]) -> Metric:
+def _p_norm(params: dict[str, Any]) -> Distance:
+    return Distance("p", params, _minkowski({"p": 2, "w": None, **params}).metric)
+
+
+def _infinity_norm(params: dict[str, Any]) -> Distance:
     _refuse_other_params("infinity", params)
-    return Minkowski(math.inf)
+    return Distance("infinity", params, Minkowski(math.inf))
 
 
-_WITH_PARAMS = {
+_TRANSLATED = {
     "infinity": _infinity_norm,
     "mahalanobis": _mahalanobis,
     "p": _p_norm,
@@ -219,7 +231,7 @@ def _refuse_other_params(metric: Any, params: dict[str, Any], *known: str) -> No
 
 
 def _unknown_metric(metric: Any) -> ValueError:
-    names = ", ".join(map(repr, sorted({*_BY_NAME, *_IN_BLOCKS, *_WITH_PARAMS})))
+    names = ", ".join(map(repr, sorted({*_BY_NAME, *_IN_BLOCKS, *_TRANSLATED})))
     return ValueError(
         f"metric must be an instance from dbl.metrics, a function, or one of {names}; "
         f"got {metric!r}"

@@ -18,6 +18,9 @@ from dbl.neighbors._lists import filtered, joined, query_numbers, without_self
 BLOCK_SIZE = 2**21
 """How many numbers a temporary array holds, unless a single query needs more."""
 
+_OUT_OF_REACH = np.finfo(np.float64).max
+"""It stands for ``inf`` in a block, since the core takes a precomputed ``inf`` for an overflow."""
+
 
 def read_distances(data: Any, name: str) -> Points:
     """Validate a dense matrix of distances, or a sparse graph of the known ones."""
@@ -127,6 +130,7 @@ class BlockSearch(Search):
         distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
         for rows, block in self._blocks(queries):
             distances[rows], indices[rows] = super().nearest(block, k, threads)
+        distances[distances == _OUT_OF_REACH] = np.inf
         return distances, indices
 
     def within(
@@ -142,14 +146,16 @@ class BlockSearch(Search):
                     f"a radius of {radius} gives these {len(queries):,} queries more neighbours "
                     "than fit in memory; lower it, or query in batches"
                 )
-        return without_self(joined(parts)) if leaves_self_out else joined(parts)
+        lists = joined(parts)
+        lists.distances[lists.distances == _OUT_OF_REACH] = np.inf
+        return without_self(lists) if leaves_self_out else lists
 
     def _blocks(self, queries: Points) -> Iterator[tuple[slice, Floats]]:
         for rows in chunks(len(queries), max(1, BLOCK_SIZE // len(self))):
             block = self._pairwise(queries[rows].astype(np.float64), self._rows)
             block = np.ascontiguousarray(block, np.float64)
             # An undefined distance, such as the correlation with a constant row, is out of reach.
-            block[np.isnan(block)] = np.inf
+            np.fmin(block, _OUT_OF_REACH, out=block)
             if block.min() < -1e-9:
                 raise ValueError(f"the metric gave {block.min()}; a distance cannot be negative")
             yield rows, np.maximum(block, 0, out=block)

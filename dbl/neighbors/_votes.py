@@ -35,7 +35,8 @@ class Votes(NamedTuple):
         if (is_infinite := weights == np.inf).any():
             has_infinite = np.bincount(queries[is_infinite], minlength=n_queries) > 0
             weights = np.where(has_infinite[queries], is_infinite, weights)
-        return cls(lists, queries, weights, np.bincount(queries, weights, n_queries))
+        totals = np.bincount(queries, weights, n_queries).astype(np.float64, copy=False)
+        return cls(lists, queries, weights, totals)
 
     def shares(self, codes: Integers, n_classes: int) -> Floats:
         """Return each class's share of each query's votes, given the class of each point."""
@@ -70,7 +71,7 @@ class VotingEstimator(NeighborsEstimator):
     weights: Any
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Keep a copy of the points and of y, which may have a column for each of several outputs."""
+        """Keep a copy of the points and of y, which may have a column for each output."""
         self._fit(X, y)
         return self
 
