@@ -12,13 +12,8 @@ from dbl._inputs.sequences import read_column, refuse_any
 from dbl._inputs.settings import read_count, read_option, read_radius, read_threads
 from dbl._search import NeighborLists, Search
 from dbl._types import Floats, Integers, Points
-from dbl.neighbors._distance import (
-    Distance,
-    allows_gaps,
-    allows_sparse,
-    is_precomputed,
-    resolve_distance,
-)
+from dbl.metrics._resolve import has_trait
+from dbl.neighbors._distance import Distance, allows_sparse, resolve_distance
 from dbl.neighbors._lists import as_graph, as_lists, filtered, in_index_order, query_numbers
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute", "cover_tree")
@@ -114,8 +109,9 @@ class NeighborsEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = allows_sparse(self.metric)
-        tags.input_tags.allow_nan = allows_gaps(self.metric)
-        tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed(self.metric)
+        tags.input_tags.allow_nan = has_trait(self.metric, "_allows_gaps")
+        is_pairwise = has_trait(self.metric, "_points_are_columns")
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_pairwise
         tags.target_tags.multi_output = True
         return tags
 

@@ -19,7 +19,7 @@ from dbl._inputs.sequences import as_numbers, read_column, refuse_any
 from dbl._search import Search
 from dbl._types import Floats, Points
 from dbl.metrics import Custom, Mahalanobis, Metric, Minkowski, Scaled
-from dbl.metrics._resolve import _BY_NAME
+from dbl.metrics._resolve import _BY_NAME, has_trait
 from dbl.neighbors._searches import BlockSearch, PrecomputedSearch, read_dense_rows, read_distances
 
 _ON_BOOLEANS = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
@@ -35,7 +35,7 @@ _IN_BLOCKS: dict[str, Callable[..., Any]] = {
 }
 """What serves a name that the core lacks, or has but without the given ``metric_params``."""
 
-_DENSE_NAMES = {*_IN_BLOCKS.keys() - _BY_NAME.keys(), "haversine", "nan_euclidean"}
+_DENSE_NAMES = {*_IN_BLOCKS.keys() - _BY_NAME.keys(), "nan_euclidean"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Distance:
         X = self.prepared(X)
         if self.metric is None:
             assert self.pairwise is not None
-            has_gaps = allows_gaps(self.name)
+            has_gaps = has_trait(self.name, "_allows_gaps")
             require_rows(points := read_dense_rows(X, "X", has_gaps))
             return points, BlockSearch(self.pairwise, points, has_gaps, threads)
         if self.metric._points_are_columns:
@@ -73,19 +73,6 @@ class Distance:
         return is_alike and all(
             np.array_equal(self.params[k], other.params[k]) for k in self.params
         )
-
-
-def _core_metric(metric: Any) -> Metric | None:
-    found = _BY_NAME.get(metric) if isinstance(metric, str) else metric
-    return found if isinstance(found, Metric) else None
-
-
-def is_precomputed(metric: Any) -> bool:
-    return getattr(_core_metric(metric), "_points_are_columns", False)
-
-
-def allows_gaps(metric: Any) -> bool:
-    return bool(getattr(_core_metric(metric), "_allows_gaps", metric == "nan_euclidean"))
 
 
 def allows_sparse(metric: Any) -> bool:

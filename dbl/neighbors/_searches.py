@@ -7,8 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from dbl._batches import chunks
-from dbl._inputs.matrices import csr_arrays, read_matrix, refuse_any_entry
-from dbl._inputs.sequences import refuse_any
+from dbl._inputs.matrices import csr_arrays, read_matrix, read_matrix_with_gaps, refuse_any_entry
 from dbl._memory import memory_limit
 from dbl._search import NeighborLists, Search
 from dbl._types import Floats, Integers, Points
@@ -37,13 +36,11 @@ def read_distances(data: Any, name: str) -> Points:
 
 
 def read_dense_rows(data: Any, name: str, allows_gaps: bool) -> Points:
-    rows = read_matrix(data, name, check_finite=not allows_gaps)
+    rows = read_matrix_with_gaps(data, name) if allows_gaps else read_matrix(data, name)
     if sparse.issparse(rows):
         raise ValueError(
             f"{name} is sparse, but this metric needs dense rows; use {name}.toarray()"
         )
-    if allows_gaps:
-        refuse_any(np.isinf(rows), rows, name, "values must be finite or NaN")
     return rows
 
 

@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors as theirs
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.metrics import DistanceMetric
+from sklearn.utils import get_tags
 
 import dbl
 from dbl import neighbors as ours
@@ -107,6 +108,15 @@ def test_an_undefined_distance_is_last(rows):
     assert (distances[:, -1] == np.inf).all()
     assert 0 not in np.concatenate(model.radius_neighbors(rows[1], 2)[1])
     assert model.radius_neighbors(rows[1], np.inf)[0][0][0] == np.inf
+
+
+def test_places_and_rows_with_gaps(rows):
+    places, gappy = np.tanh(rows[0][:, :2]), rows[0].copy()
+    gappy[::3, 0] = gappy[::4, 1] = np.nan
+    for metric, X in [("haversine", places), ("nan_euclidean", gappy)]:
+        model, oracle = (module.NearestNeighbors(metric=metric).fit(X) for module in (ours, theirs))
+        assert_same_lists(model.kneighbors(), oracle.kneighbors())
+        assert get_tags(model).input_tags.allow_nan == get_tags(oracle).input_tags.allow_nan
 
 
 def test_gaps_may_have_another_marker():
