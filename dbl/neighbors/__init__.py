@@ -1,5 +1,7 @@
 """scikit-learn's neighbour estimators and graphs, on dbl's exact search: change one import."""
 
+import sklearn.neighbors
+
 from dbl.neighbors._classifiers import KNeighborsClassifier, RadiusNeighborsClassifier
 from dbl.neighbors._graphs import (
     KNeighborsTransformer,
@@ -21,3 +23,7 @@ __all__ = [
     "kneighbors_graph",
     "radius_neighbors_graph",
 ]
+
+# Some of imbalanced-learn's samplers ask isinstance of these two. Registering inherits no code.
+sklearn.neighbors.KNeighborsClassifier.register(KNeighborsClassifier)
+sklearn.neighbors.NearestNeighbors.register(NearestNeighbors)

@@ -35,6 +35,13 @@ _IN_BLOCKS: dict[str, Callable[..., Any]] = {
 }
 """What serves a name that the core lacks, or has but without the given ``metric_params``."""
 
+_BLOCK_PARAMS = {
+    "braycurtis": (),
+    "jensenshannon": (),
+    "nan_euclidean": ("missing_values", "squared"),
+}
+"""The parameters of those names. Every other takes the columns' weights, ``w``."""
+
 _DENSE_NAMES = {*_IN_BLOCKS.keys() - _BY_NAME.keys(), "nan_euclidean"}
 
 
@@ -108,6 +115,7 @@ def _named(name: str, p: Any, params: dict[str, Any]) -> Distance:
         _refuse_other_params(name, params)
         return Distance(name, params, _BY_NAME[name])
     if name in _IN_BLOCKS:
+        _refuse_other_params(name, params, *_BLOCK_PARAMS.get(name, ("w",)))
         return Distance(name, params, pairwise=partial(_IN_BLOCKS[name], **params))
     raise _unknown_metric(name)
 

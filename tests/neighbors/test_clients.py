@@ -3,6 +3,8 @@
 import inspect
 
 import pytest
+from imblearn import over_sampling as over
+from imblearn import under_sampling as under
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import neighbors as theirs
 from sklearn.cluster import DBSCAN
@@ -55,16 +57,25 @@ def test_tsne():
 
 
 def test_imbalanced_learn():
-    over = pytest.importorskip("imblearn.over_sampling")
-    under = pytest.importorskip("imblearn.under_sampling")
     for make in [
         lambda search: over.SMOTE(k_neighbors=search, random_state=0),
         lambda search: over.ADASYN(n_neighbors=search, random_state=0),
         lambda search: over.BorderlineSMOTE(k_neighbors=search, m_neighbors=search, random_state=0),
         lambda search: under.EditedNearestNeighbours(n_neighbors=search),
+        lambda search: over.SVMSMOTE(k_neighbors=search, m_neighbors=search, random_state=0),
         lambda search: under.NearMiss(n_neighbors=search),
+        lambda search: under.NeighbourhoodCleaningRule(n_neighbors=search),
     ]:
         found, expected = (
             make(module.NearestNeighbors()).fit_resample(X, y)[0] for module in (ours, theirs)
+        )
+        assert_array_equal(found, expected)
+    for make in [
+        lambda model: under.CondensedNearestNeighbour(n_neighbors=model, random_state=0),
+        lambda model: under.OneSidedSelection(n_neighbors=model, random_state=0),
+        lambda model: under.InstanceHardnessThreshold(estimator=model, random_state=0),
+    ]:
+        found, expected = (
+            make(module.KNeighborsClassifier(1)).fit_resample(X, y)[0] for module in (ours, theirs)
         )
         assert_array_equal(found, expected)

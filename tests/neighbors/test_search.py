@@ -110,6 +110,13 @@ def test_an_undefined_distance_is_last(rows):
     assert model.radius_neighbors(rows[1], np.inf)[0][0][0] == np.inf
 
 
+@pytest.mark.parametrize("name", ["jensenshannon", "cosine"])
+def test_scipy_is_the_oracle_where_scikit_learn_has_none(rows, name):
+    X, params = np.abs(rows[0]), {"w": SCALES} if name == "cosine" else {}
+    found = ours.NearestNeighbors(metric=name, metric_params=params).fit(X).kneighbors(X)[1]
+    assert_array_equal(found, np.argsort(cdist(X, X, name, **params), axis=1)[:, :5])
+
+
 def test_places_and_rows_with_gaps(rows):
     places, gappy = np.tanh(rows[0][:, :2]), rows[0].copy()
     gappy[::3, 0] = gappy[::4, 1] = np.nan
@@ -264,6 +271,7 @@ def test_blocks_stop_before_memory_runs_out(rows, monkeypatch):
         ({"metric": "mahalanobis"}, "needs a covariance"),
         ({"metric": "mahalanobis", "metric_params": {"V": np.ones((4, 4))}}, "singular"),
         ({"metric": "euclidean", "metric_params": {"w": SCALES}}, "takes none"),
+        ({"metric": "canberra", "metric_params": {"V": SCALES}}, "takes 'w'"),
         ({"metric_params": {"w": -SCALES}}, "cannot be negative"),
         ({"metric": "precomputed"}, "Negative values"),
         ({"p": 0}, "order p"),
