@@ -47,13 +47,14 @@ _DENSE_NAMES = {*_IN_BLOCKS.keys() - _BY_NAME.keys(), "nan_euclidean"}
 
 @dataclass(frozen=True)
 class Distance:
-    """A metric as scikit-learn reports it, with the one of two ways in which it is computed."""
+    """A metric as scikit-learn reports it, computed by either ``metric`` or ``pairwise``."""
 
     name: Any
     """What ``effective_metric_`` holds: a string, or the object that the user passed."""
     params: dict[str, Any]
     metric: Metric | None = None
     pairwise: Callable[[Any, Any], Any] | None = None
+    """It returns all the distances between two arrays of rows."""
 
     def prepared(self, X: Any) -> Any:
         """Return X, as booleans if the metric compares sets."""
@@ -76,10 +77,9 @@ class Distance:
     def is_same_as(self, other: "Distance") -> bool:
         if self.metric is not None and self.metric == other.metric:
             return True
-        is_alike = self.name == other.name and self.params.keys() == other.params.keys()
-        return is_alike and all(
-            np.array_equal(self.params[k], other.params[k]) for k in self.params
-        )
+        if self.name != other.name or self.params.keys() != other.params.keys():
+            return False
+        return all(np.array_equal(value, other.params[key]) for key, value in self.params.items())
 
 
 def allows_sparse(metric: Any) -> bool:
