@@ -15,11 +15,13 @@ from dbl._formats.evidence import FINGERPRINT
 from dbl._inputs.fingerprint import Fingerprint, RowFilter
 from dbl._inputs.hashes import FLOAT32
 from dbl.bounds._held_out import NO_HOLDOUT
+from dbl.metrics import Levenshtein
 
 
 def upgrade(model: Any, arrays: dict[str, Any], path: str = "model") -> Any:
     """Return the header's model in the current format, and add the arrays that it needs."""
     kind, model = model["type"], {**model, "fitted_by": None}
+    model["parameters"] = _with_current_metrics(model["parameters"])
     if kind != "RandomProjection":
         fingerprint = _fingerprint(model.get("fingerprint"), arrays)
         model["fingerprint"] = FINGERPRINT.write(fingerprint, c.Arrays(arrays), f"{path}.upgraded")
@@ -52,6 +54,15 @@ def upgrade(model: Any, arrays: dict[str, Any], path: str = "model") -> Any:
         model["losses"] = _losses(model["losses"], arrays)
         model |= {"obstacle": NO_HOLDOUT, "radius": None, "longest_target": 0, "is_changed": False}
     return model
+
+
+def _with_current_metrics(node: Any) -> Any:
+    """Levenshtein had no fields. It may be a parameter, or lie at any depth in one."""
+    if node == {"type": "Levenshtein"}:
+        return Levenshtein()._record()
+    if type(node) is dict:
+        return {key: _with_current_metrics(part) for key, part in node.items()}
+    return [_with_current_metrics(part) for part in node] if type(node) is list else node
 
 
 def _holds_data(columns: Any) -> bool:

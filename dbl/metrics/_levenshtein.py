@@ -1,6 +1,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from dbl._inputs.strings import pack_strings, read_strings
 from dbl._types import Points
 from dbl.metrics._base import Metric
@@ -13,15 +15,44 @@ class Levenshtein(Metric, built_in=True):
     The points are all ``str``, compared by code point with no Unicode normalisation, or all
     ``bytes``. Each may have up to 2,147,483,647 symbols.
 
+    Parameters
+    ----------
+    normalized : bool, default=False
+        Divide by the length of the longer string, for a distance from 0 to 1. Two empty strings
+        are at 0.
+    transpositions : bool, default=False
+        Count a swap of two adjacent symbols as one edit, after which neither is edited again and
+        nothing comes between them. This is the optimal string alignment distance.
+
+    Notes
+    -----
+    With either option the triangle inequality fails, which rules out the cover tree.
+
     Examples
     --------
     >>> import dbl
     >>> dbl.Index(["kitten", "mitten"], "levenshtein").query(["sitting"], k=1)
     (array([[3.]]), array([[0]]))
+    >>> typos = dbl.metrics.Levenshtein(normalized=True, transpositions=True)
+    >>> dbl.Index(["from", "farms"], typos).query(["form"], k=2)
+    (array([[0.25, 0.4 ]]), array([[0, 1]]))
     """
 
+    normalized: bool = False
+    transpositions: bool = False
     _aliases: ClassVar = {"levenshtein": ()}
-    is_metric = True
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, bool | np.bool_):
+                raise TypeError(f"{name} must be True or False, got {value!r}")
+
+    @property
+    def is_metric(self) -> bool:
+        return not (self.normalized or self.transpositions)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"normalized": bool(self.normalized), "transpositions": bool(self.transpositions)}
 
     def _read(self, data: Any, name: str) -> Points:
         return read_strings(data, name)

@@ -12,6 +12,11 @@ namespace dbl {
 /// its Model. It reads no array, so their names may stand for them.
 inline Record upgrade_predictor(const Record& estimator) {
   Record predictor = estimator.child("geometry");
+  Record metric = predictor.child("metric");
+  if (metric.text("type") == "Levenshtein") {
+    metric.fields["normalized"] = metric.fields["transpositions"] = false;
+    predictor.fields["metric"] = std::make_shared<const Record>(metric);
+  }
   Record labels = estimator.child("labels");
   labels.fields["type"] =
       std::string(estimator.text("type") == "KNRRegressor" ? "targets" : "classes");

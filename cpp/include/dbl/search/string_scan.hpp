@@ -46,7 +46,7 @@ class StringScan {
     Worker(const StringScan& scan, std::size_t /*k*/)
         : scan_(&scan),
           query_(scan.metric_),
-          columns_(2 * simd::max_edit_words * scan.row_bytes_) {}
+          columns_(simd::edit_column_rows * simd::max_edit_words * scan.row_bytes_) {}
 
     template <class Queries>
     std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
@@ -60,7 +60,7 @@ class StringScan {
 
    private:
     static constexpr std::size_t most_lanes = simd::edit_vectors * 64;
-    // Up to this length, distances are exact in float32 and a panel takes a fraction of a second.
+    // Up to this length, edits are exact in float32 and a panel takes a fraction of a second.
     static constexpr std::size_t longest_text = 1 << 18;
 
     void prepare(Text text) {
@@ -78,16 +78,28 @@ class StringScan {
       return query_;
     }
 
+    /// No string of the panel is nearer than this. It grows with the gap in length on either side.
+    double least_distance(const detail::StringPanel& panel) const {
+      const std::size_t length = text_.size();
+      return scan_->metric_.distance_of(panel.gap(length), std::max(length, panel.shortest));
+    }
+
+    /// No string of the panel is within the bound if it needs more edits than this.
+    std::size_t most_edits(const detail::StringPanel& panel, double bound) const {
+      return scan_->metric_.most_edits(bound, std::max(text_.size(), panel.longest));
+    }
+
     void visit_panels(ResultSet& result) {
       const std::vector<detail::StringPanel>& panels = scan_->panels_;
-      const std::size_t length = text_.size();
-      auto longer = std::partition_point(panels.begin(), panels.end(),
-                                         [&](const auto& panel) { return panel.longest < length; });
+      auto longer = std::partition_point(panels.begin(), panels.end(), [&](const auto& panel) {
+        return panel.longest < text_.size();
+      });
       for (auto shorter = longer; shorter != panels.begin() || longer != panels.end();) {
-        const bool down = longer == panels.end() || (shorter != panels.begin() &&
-                                                     shorter[-1].gap(length) < longer->gap(length));
+        const bool down =
+            longer == panels.end() ||
+            (shorter != panels.begin() && least_distance(shorter[-1]) < least_distance(*longer));
         const detail::StringPanel& panel = down ? *--shorter : *longer++;
-        if (static_cast<double>(panel.gap(length)) > result.bound()) return;
+        if (least_distance(panel) > result.bound()) return;
         visit(panel, result);
       }
     }
@@ -99,47 +111,84 @@ class StringScan {
         offer_all(scalar_query(), scan_->points_, panel.ids, result);
         return;
       }
-      const auto bound = static_cast<std::size_t>(std::min(result.bound(), 2.0 * longest_text));
+      count_edits(panel, band_limit(panel, result.bound()));
+      for (std::size_t first = 0; first < panel.ids.size(); first += 64)
+        offer_lanes(panel, first, result);
+    }
+
+    /// Where the bound rules nothing out, a narrow band is tried first: its counts are never too
+    /// small, so the largest is a limit for all lanes.
+    std::size_t band_limit(const detail::StringPanel& panel, double bound) {
+      const std::size_t limit = most_edits(panel, bound);
+      const std::size_t longer = std::max(text_.size(), panel.longest);
+      const std::size_t trial = longer - std::min(text_.size(), panel.shortest) + 32;
+      if (limit < longer || limit < 4 * trial || panel.words <= 4) return limit;
+      count_edits(panel, trial);
+      const float most = *std::max_element(edits_.data(), edits_.data() + panel.ids.size());
+      return std::min(limit, static_cast<std::size_t>(most));
+    }
+
+    /// Fills edits_. The limit is at least the panel's gap.
+    void count_edits(const detail::StringPanel& panel, std::size_t limit) {
+      const Levenshtein& metric = scan_->metric_;
       const simd::EditJob job{
           codes_,
           panel.masks.data(),
           panel.masks.data() + scan_->alphabet_.size() * panel.words * scan_->row_bytes_,
           panel.words,
-          (bound + panel.longest - text_.size()) / 2,
-          (bound + text_.size() - panel.shortest) / 2,
+          metric.most_lead(limit, panel.longest, text_.size()),
+          metric.most_lead(limit, text_.size(), panel.shortest),
           columns_.data(),
-          distances_.data()};
-      switch (panel.lane_bytes) {
-        case 1: simd::run<simd::EditDistances<std::uint8_t>>(scan_->level_, job); break;
-        case 2: simd::run<simd::EditDistances<std::uint16_t>>(scan_->level_, job); break;
-        case 4: simd::run<simd::EditDistances<std::uint32_t>>(scan_->level_, job); break;
-        default: simd::run<simd::EditDistances<std::uint64_t>>(scan_->level_, job);
+          edits_.data()};
+      if (metric.has_transpositions()) {
+        run_kernel<detail::SwapColumn>(job, panel.lane_bytes);
+      } else {
+        run_kernel<detail::EditColumn>(job, panel.lane_bytes);
       }
-      offer_lanes(panel.ids, result);
     }
 
-    /// The kernel that sets a bit for each of 64 distances that is at most the bound.
+    template <template <class> class Column>
+    void run_kernel(const simd::EditJob& job, std::size_t lane_bytes) const {
+      switch (lane_bytes) {
+        case 1: simd::run<simd::EditDistances<std::uint8_t, Column>>(scan_->level_, job); break;
+        case 2: simd::run<simd::EditDistances<std::uint16_t, Column>>(scan_->level_, job); break;
+        case 4: simd::run<simd::EditDistances<std::uint32_t, Column>>(scan_->level_, job); break;
+        default: simd::run<simd::EditDistances<std::uint64_t, Column>>(scan_->level_, job);
+      }
+    }
+
+    /// The kernel that sets a bit for each of 64 counts of edits that is at most the limit.
     struct LanesAtMost {
       template <class Isa>
-      DBL_KERNEL static std::uint64_t run(const float* distances, float bound) {
-        return simd::mask_at_most<Isa, 64>(distances, bound);
+      DBL_KERNEL static std::uint64_t run(const float* edits, float limit) {
+        return simd::mask_at_most<Isa, 64>(edits, limit);
       }
     };
 
-    void offer_lanes(Span<const PointId> ids, ResultSet& result) {
-      for (std::size_t first = 0; first < ids.size(); first += 64) {
-        const auto bound = static_cast<float>(std::min(result.bound(), 2.0 * longest_text));
-        std::uint64_t lanes = simd::run<LanesAtMost>(scan_->level_, &distances_[first], bound);
-        if (ids.size() - first < 64) lanes &= (std::uint64_t{1} << (ids.size() - first)) - 1;
-        for (; lanes != 0; lanes &= lanes - 1) {
+    /// Offers up to 64 lanes, from `first` on.
+    void offer_lanes(const detail::StringPanel& panel, std::size_t first, ResultSet& result) {
+      const std::size_t count = std::min<std::size_t>(64, panel.ids.size() - first);
+      std::uint64_t waiting = ~std::uint64_t{0} >> (64 - count);
+      const auto offer_up_to = [&](std::size_t limit) {
+        const auto most = static_cast<float>(limit);
+        std::uint64_t lanes = waiting & simd::run<LanesAtMost>(scan_->level_, &edits_[first], most);
+        for (waiting ^= lanes; lanes != 0; lanes &= lanes - 1) {
           const std::size_t lane = first + static_cast<std::size_t>(__builtin_ctzll(lanes));
-          double distance = distances_[lane];
-          if (has_shared_codes_ && result.admits(distance, ids[lane])) {
-            distance = scalar_query().distance(scan_->points_[ids[lane]], result.bound());
-          }
-          result.offer(distance, ids[lane]);
+          offer(panel.ids[lane], static_cast<std::uint32_t>(edits_[lane]), result);
         }
-      }
+      };
+      // Until there is a bound, the nearest go first, so that few are displaced later.
+      std::size_t limit = panel.gap(text_.size());
+      for (; waiting != 0 && result.size() < result.k(); limit += 1 + limit / 8) offer_up_to(limit);
+      offer_up_to(most_edits(panel, result.bound()));
+    }
+
+    void offer(PointId id, std::size_t edits, ResultSet& result) {
+      const Text point = scan_->points_[id];
+      double distance = scan_->metric_.distance_of(edits, std::max(text_.size(), point.size()));
+      if (has_shared_codes_ && result.admits(distance, id))
+        distance = scalar_query().distance(point, result.bound());
+      result.offer(distance, id);
     }
 
     const StringScan* scan_;
@@ -149,7 +198,7 @@ class StringScan {
     bool has_shared_codes_ = false;
     bool is_prepared_ = false;
     simd::Buffer<std::uint8_t> columns_;
-    std::array<float, most_lanes> distances_{};
+    std::array<float, most_lanes> edits_{};
     std::size_t evaluations_ = 0;
     Pacer pacer_;
   };
