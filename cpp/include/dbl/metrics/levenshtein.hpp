@@ -40,8 +40,6 @@ struct EditCarry {
 /// from the row above.
 template <class Word>
 struct EditColumn {
-  static constexpr bool transposes = false;
-
   Word rises = ~Word{};
   Word falls = Word{};
 
@@ -50,6 +48,7 @@ struct EditColumn {
   DBL_KERNEL void advance(const Word& matches, EditCarry<Word>& carry) {
     Word same;
     advance(matches, carry, same);
+    carry.swap = Word{};
   }
 
   /// Also sets `same` to the rows whose value equals the one above and to the left.
@@ -70,8 +69,6 @@ struct EditColumn {
 /// edit, the second is free, so it counts as a match.
 template <class Word>
 struct SwapColumn : EditColumn<Word> {
-  static constexpr bool transposes = true;
-
   Word previous_matches = Word{};
   Word previous_same = ~Word{};
 
@@ -190,20 +187,28 @@ class Levenshtein::Query {
   using Word = std::uint64_t;
   static constexpr std::size_t word_bits = 64;
 
-  /// One row of an EditCarry, kept between two strips for each symbol of the text. The members are
-  /// wider than a byte, so that a store to them cannot alias the query's state.
-  struct Edge {
-    std::uint16_t no_rise = 0;
-    std::uint16_t fall = 0;
-    std::uint16_t swap = 0;
+  /// One row of an EditCarry, kept between two strips. It is packed, since each symbol of the text
+  /// has one, but wider than a byte, so that a store to it cannot alias the query's state.
+  class Edge {
+   public:
+    Edge() = default;
 
-    static Edge of(const detail::EditCarry<Word>& carry, std::size_t row) {
-      const auto bit = [&](Word rows) { return static_cast<std::uint16_t>((rows >> row) & 1); };
-      return {bit(carry.no_rise), bit(carry.fall), bit(carry.swap)};
+    Edge(const detail::EditCarry<Word>& carry, std::size_t row) {
+      const auto bit = [&](Word rows) { return (rows >> row) & 1; };
+      bits_ = static_cast<std::uint16_t>(bit(carry.no_rise) + 2 * bit(carry.fall) +
+                                         4 * bit(carry.swap));
+    }
+
+    detail::EditCarry<Word> carry() const {
+      const Word bits = bits_;
+      return {bits & 1, (bits >> 1) & 1, bits >> 2};
     }
 
     /// The value less that in the column to the left.
-    std::ptrdiff_t step() const { return std::ptrdiff_t{1} - no_rise - fall; }
+    std::ptrdiff_t step() const { return 1 - (bits_ & 1) - ((bits_ >> 1) & 1); }
+
+   private:
+    std::uint16_t bits_ = 0;
   };
 
   /// Exact if the count is at most `limit`, else above it.
@@ -231,7 +236,7 @@ class Levenshtein::Query {
     for (const std::uint32_t symbol : text) {
       detail::EditCarry<Word> carry;
       column.advance(matches_[codes_(symbol)], carry);
-      edits += Edge::of(carry, last_row).step();
+      edits += Edge(carry, last_row).step();
     }
     return static_cast<std::size_t>(edits);
   }
@@ -264,12 +269,9 @@ class Levenshtein::Query {
     Column column;
     const std::size_t last_row = strip.size() - 1;
     for (std::size_t j = 0; j < text.size(); ++j) {
-      detail::EditCarry<Word> carry{edges[j].no_rise, edges[j].fall, edges[j].swap};
+      detail::EditCarry<Word> carry = edges[j].carry();
       column.advance(matches_[codes_(text[j])], carry);
-      const Edge edge = Edge::of(carry, last_row);
-      edges[j].no_rise = edge.no_rise;
-      edges[j].fall = edge.fall;
-      if constexpr (Column::transposes) edges[j].swap = edge.swap;
+      edges[j] = Edge(carry, last_row);
     }
     toggle_matches(strip);
   }

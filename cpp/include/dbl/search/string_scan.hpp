@@ -14,7 +14,8 @@
 namespace dbl {
 
 /// The searcher that visits panels outwards from the query's length, until the gap in length alone
-/// is beyond the bound. For each symbol of the points it holds a bit for each code of the Alphabet.
+/// puts them beyond the bound. For each symbol of the points it holds a bit for each code of the
+/// Alphabet.
 class StringScan {
  public:
   static constexpr std::size_t block_size = 4;
@@ -111,7 +112,7 @@ class StringScan {
         offer_all(scalar_query(), scan_->points_, panel.ids, result);
         return;
       }
-      count_edits(panel, band_limit(panel, result.bound()));
+      count_edits(panel, band_limit(panel, result.bound()), /*narrows=*/panel.words > 2);
       for (std::size_t first = 0; first < panel.ids.size(); first += 64)
         offer_lanes(panel, first, result);
     }
@@ -123,13 +124,13 @@ class StringScan {
       const std::size_t longer = std::max(text_.size(), panel.longest);
       const std::size_t trial = longer - std::min(text_.size(), panel.shortest) + 32;
       if (limit < longer || limit < 4 * trial || panel.words <= 4) return limit;
-      count_edits(panel, trial);
+      count_edits(panel, trial, /*narrows=*/false);
       const float most = *std::max_element(edits_.data(), edits_.data() + panel.ids.size());
       return std::min(limit, static_cast<std::size_t>(most));
     }
 
     /// Fills edits_. The limit is at least the panel's gap.
-    void count_edits(const detail::StringPanel& panel, std::size_t limit) {
+    void count_edits(const detail::StringPanel& panel, std::size_t limit, bool narrows) {
       const Levenshtein& metric = scan_->metric_;
       const simd::EditJob job{
           codes_,
@@ -138,6 +139,7 @@ class StringScan {
           panel.words,
           metric.most_lead(limit, panel.longest, text_.size()),
           metric.most_lead(limit, text_.size(), panel.shortest),
+          narrows,
           columns_.data(),
           edits_.data()};
       if (metric.has_transpositions()) {

@@ -27,8 +27,9 @@ struct EditJob {
   const std::uint8_t* matches;    // codes x words rows: the places where each string has that code
   const std::uint8_t* occupied;   // words rows: the places within each string
   std::size_t words;
-  std::size_t ahead;      // how far the band lets a place in a string lead the place in the text
-  std::size_t behind;     // and how far it may trail
+  std::size_t ahead;   // how far the band lets a place in a string lead the place in the text
+  std::size_t behind;  // and how far it may trail
+  bool narrows;        // whether the band shrinks as edits are spent, which gives up on far strings
   std::uint8_t* columns;  // scratch of edit_column_rows x words rows
   // One count for each lane. It is exact up to the limit that the band was made for, and is never
   // too small.
@@ -116,7 +117,7 @@ struct EditDistances {
       for (const std::uint8_t code : job.text.slice(done, count))
         advance(columns, job, code * job.words, band);
       done += count;
-      if (done % lane_bits == 0 && job.words > 2) narrow(band, job, columns, done, sums);
+      if (job.narrows && done % lane_bits == 0) narrow(band, job, columns, done, sums);
     }
     add_words(sums, job, columns, band.summed, job.words);
   }
