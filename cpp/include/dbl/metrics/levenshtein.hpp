@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -231,14 +232,14 @@ class Levenshtein::Query {
   std::size_t in_one_word(Text text) {
     pacer_.advance(text.size());
     Column column;
-    const std::size_t last_row = query_.size() - 1;
-    auto edits = static_cast<std::ptrdiff_t>(query_.size());
     for (const std::uint32_t symbol : text) {
       detail::EditCarry<Word> carry;
       column.advance(matches_[codes_(symbol)], carry);
-      edits += Edge(carry, last_row).step();
     }
-    return static_cast<std::size_t>(edits);
+    const auto count = [&](Word rows) {
+      return std::bitset<word_bits>(rows << (word_bits - query_.size())).count();
+    };
+    return text.size() + count(column.rises) - count(column.falls);
   }
 
   /// Exact if the count is at most `width`, else too large. Cells beside the band count as
