@@ -44,6 +44,7 @@ def cases():
         ),
         "sparse": (classify(6, metric="manhattan", **drawn), terms, topics),
         "strings": (classify(12, 12), texts, lengths // 5),
+        "typos": (classify(12, 12, metric=metrics.Levenshtein(True, True)), texts, lengths // 5),
         "bytes": (regress(12, **drawn), [text.encode() for text in texts], lengths),
         "graph": (classify(12, 12, metric=metrics.ShortestPath(edges)), nodes, nodes // 40),
         "directed": (

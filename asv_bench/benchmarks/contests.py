@@ -105,20 +105,6 @@ def subspace(n_points: int, n_queries: int, columns: int, rank: int, k: int = 10
     return contest
 
 
-def strings(name: str, n_points: int, n_queries: int, k: int = 10) -> Contest:
-    from rapidfuzz import process
-    from rapidfuzz.distance.Levenshtein import distance
-
-    data = load(name)
-    points, queries = data.X_test[:n_points].astype(object), data.X_train[:n_queries].astype(object)
-
-    def peer() -> Any:
-        return process.Matcher(points, distance).topk(queries, k, workers=THREADS)
-
-    oracle = partial(process.cdist, choices=points, scorer=distance, workers=THREADS)
-    return search_contest(points, queries, "levenshtein", k, oracle, peer)
-
-
 def graph(name: str, n_points: int, k: int = 10, weighted: bool = False) -> Contest:
     data = load(name)
     edges, points = data.adjacency, data.X_train[:n_points]

@@ -12,9 +12,9 @@ from .contests import (
     graph,
     low_dimension,
     sparse_projection,
-    strings,
     subspace,
 )
+from .neighbor_contests import classifier
 from .row_contests import (
     coded_hamming,
     cosine,
@@ -25,6 +25,7 @@ from .row_contests import (
     radius,
     sparse_cosine,
 )
+from .string_contests import strings
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,12 @@ ROWS = {
     "Levenshtein, place_names, 2,000 x 20,000": row(
         "rapidfuzz", 2, strings, "place_names", 2000, 20_000
     ),
+    "Levenshtein, the same, normalised": row(
+        "rapidfuzz", 3, strings, "place_names", 2000, 20_000, normalized=True
+    ),
+    "Levenshtein, the same, transpositions": row(
+        "rapidfuzz", None, strings, "place_names", 2000, 20_000, transpositions=True
+    ),
     "Levenshtein, digit_contours, 1,000 x 5,000": row(
         "rapidfuzz", 1.5, strings, "digit_contours", 1000, 5000
     ),
@@ -80,6 +87,7 @@ ROWS = {
     "Shortest path, the same, random lengths": row(
         "dijkstra", None, graph, "pubmed", 1000, weighted=True
     ),
+    "KNeighborsClassifier, letter, 16,000 x 4,000": row("scikit-learn", 10, classifier, "letter"),
     "Projection, gaussian, 10,000 x 4,096 to 512": row(
         "scikit-learn", 0.85, dense_projection, 10_000, 4096, 512, "gaussian"
     ),

@@ -7,7 +7,7 @@ from dbl._inputs.strings import holds_strings
 from dbl.metrics import Custom, Levenshtein, Metric, Minkowski
 from dbl.metrics._base import BUILT_IN
 
-_BY_NAME = {
+BY_NAME = {
     alias: kind(*arguments)
     for kind in BUILT_IN.values()
     for alias, arguments in kind._aliases.items()
@@ -17,13 +17,13 @@ _BY_NAME = {
 def resolve_metric(metric: Any) -> Metric:
     if isinstance(metric, Metric):
         return metric
-    if isinstance(metric, str) and metric in _BY_NAME:
-        return _BY_NAME[metric]
+    if isinstance(metric, str) and metric in BY_NAME:
+        return BY_NAME[metric]
     if callable(metric) and not isinstance(metric, type):
         return Custom(metric)
     raise ValueError(
         f"metric must be an instance from dbl.metrics, a function, or one of "
-        f"{', '.join(map(repr, sorted(_BY_NAME)))}; got {metric!r}"
+        f"{', '.join(map(repr, sorted(BY_NAME)))}; got {metric!r}"
     )
 
 

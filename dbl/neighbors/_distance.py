@@ -19,7 +19,7 @@ from dbl._inputs.sequences import as_numbers, read_column, refuse_any
 from dbl._search import Search
 from dbl._types import Floats, Points
 from dbl.metrics import Custom, Mahalanobis, Metric, Minkowski, Scaled
-from dbl.metrics._resolve import _BY_NAME, has_trait
+from dbl.metrics._resolve import BY_NAME, has_trait
 from dbl.neighbors._searches import BlockSearch, PrecomputedSearch, read_dense_rows, read_distances
 
 _ON_BOOLEANS = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
@@ -42,7 +42,7 @@ _BLOCK_PARAMS = {
 }
 """The parameters of those names. Every other takes the columns' weights, ``w``."""
 
-_DENSE_NAMES = {*_IN_BLOCKS.keys() - _BY_NAME.keys(), "nan_euclidean"}
+_DENSE_NAMES = {*_IN_BLOCKS.keys() - BY_NAME.keys(), "nan_euclidean"}
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,9 @@ def _named(name: str, p: Any, params: dict[str, Any]) -> Distance:
         return _minkowski({"p": p, "w": None, **params})
     if name in _TRANSLATED:
         return _TRANSLATED[name](params)
-    if name in _BY_NAME and not (params and name in _IN_BLOCKS):
+    if name in BY_NAME and not (params and name in _IN_BLOCKS):
         _refuse_other_params(name, params)
-        return Distance(name, params, _BY_NAME[name])
+        return Distance(name, params, BY_NAME[name])
     if name in _IN_BLOCKS:
         _refuse_other_params(name, params, *_BLOCK_PARAMS.get(name, ("w",)))
         return Distance(name, params, pairwise=partial(_IN_BLOCKS[name], **params))
@@ -226,7 +226,7 @@ def _refuse_other_params(metric: Any, params: dict[str, Any], *known: str) -> No
 
 
 def _unknown_metric(metric: Any) -> ValueError:
-    names = ", ".join(map(repr, sorted({*_BY_NAME, *_IN_BLOCKS, *_TRANSLATED})))
+    names = ", ".join(map(repr, sorted({*BY_NAME, *_IN_BLOCKS, *_TRANSLATED})))
     return ValueError(
         f"metric must be an instance from dbl.metrics, a function, or one of {names}; "
         f"got {metric!r}"

@@ -47,7 +47,8 @@ NeighborLists gather_lists(std::size_t count, const ListOptions& options,
   NeighborLists lists;
   lists.evaluations = search([&](std::size_t row, Span<const Neighbor> found) {
     if (found.size() > 4096) checkpoint();
-    if (!found.empty() && (total += found.size()) > options.limit) throw TooManyNeighbors();
+    if (found.empty()) return;
+    if (total.fetch_add(found.size()) + found.size() > options.limit) throw TooManyNeighbors();
     rows[row].reserve(found.size());
     for (const Neighbor& neighbor : found) {
       if (!options.leaves_self_out || neighbor.id != row) rows[row].push_back(neighbor);

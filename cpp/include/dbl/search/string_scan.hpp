@@ -159,21 +159,13 @@ class StringScan {
       }
     }
 
-    /// The kernel that sets a bit for each of 64 counts of edits that is at most the limit.
-    struct LanesAtMost {
-      template <class Isa>
-      DBL_KERNEL static std::uint64_t run(const float* edits, float limit) {
-        return simd::mask_at_most<Isa, 64>(edits, limit);
-      }
-    };
-
     /// Offers up to 64 lanes, from `first` on.
     void offer_lanes(const detail::StringPanel& panel, std::size_t first, ResultSet& result) {
       const std::size_t count = std::min<std::size_t>(64, panel.ids.size() - first);
       std::uint64_t waiting = ~std::uint64_t{0} >> (64 - count);
       const auto offer_up_to = [&](std::size_t limit) {
         const auto most = static_cast<float>(limit);
-        std::uint64_t lanes = waiting & simd::run<LanesAtMost>(scan_->level_, &edits_[first], most);
+        std::uint64_t lanes = waiting & simd::run<simd::LanesAtMost>(scan_->level_, &edits_[first], most);
         for (waiting ^= lanes; lanes != 0; lanes &= lanes - 1) {
           const std::size_t lane = first + static_cast<std::size_t>(__builtin_ctzll(lanes));
           offer(panel.ids[lane], static_cast<std::uint32_t>(edits_[lane]), result);
