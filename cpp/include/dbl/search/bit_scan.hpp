@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "dbl/metrics/mismatch.hpp"
+#include "dbl/search/outwards.hpp"
 #include "dbl/search/scan.hpp"
 #include "dbl/simd/count_kernel.hpp"
 
@@ -87,10 +88,8 @@ class BitScan {
       const auto lighter =
           std::lower_bound(masses.begin(), masses.end() - 1, mean) - masses.begin();
       const std::size_t middle = static_cast<std::size_t>(lighter) / scan_->panel_size();
-      for (std::size_t step = 0; step <= middle || middle + step < scan_->panel_count(); ++step) {
-        if (step <= middle) visit(middle - step);
-        if (step > 0 && middle + step < scan_->panel_count()) visit(middle + step);
-      }
+      for (std::size_t step = 0; step < scan_->panel_count(); ++step)
+        visit(detail::outwards(middle, step, scan_->panel_count()));
     }
 
     void visit(std::size_t panel) {

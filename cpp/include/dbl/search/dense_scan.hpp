@@ -12,6 +12,8 @@
 #include "dbl/search/byte_sketch.hpp"
 #include "dbl/search/coarse_sketch.hpp"
 #include "dbl/search/exact_pass.hpp"
+#include "dbl/search/outwards.hpp"
+#include "dbl/search/principal_order.hpp"
 #include "dbl/search/scan.hpp"
 #include "dbl/search/shortlist.hpp"
 
@@ -34,10 +36,13 @@ class DenseScan {
       : metric_(metric),
         points_(points),
         ids_(std::move(ids)),
+        order_(metric, points, ids_, execution),
         sketch_(metric.p(), points, ids_, execution, metric.level()),
         coarse_(sketch_, execution),
         bytes_(sketch_, execution),
         stage_(bytes_.empty() ? after(Stage::bytes) : Stage::bytes) {}
+
+  bool wants_sorted_queries() const { return !order_.empty(); }
 
   /// One thread's encoded queries, with their scores and shortlists.
   class Worker {
@@ -69,7 +74,20 @@ class DenseScan {
       }
     }
 
+    template <class Row>
+    std::uint32_t locate(const Row& query) {
+      return static_cast<std::uint32_t>(scan_->order_.locate(scan_->order_.project(dense(query))));
+    }
+
    private:
+    /// Some of the block's queries, which are scored together.
+    struct Tile {
+      std::size_t first;
+      std::size_t end;
+
+      std::size_t size() const { return end - first; }
+    };
+
     template <class Queries>
     void encode(const Queries& queries, std::size_t first, std::size_t count) {
       const std::size_t columns = scan_->sketch_.columns();
@@ -80,8 +98,11 @@ class DenseScan {
         segments_.resize(count * scan_->bytes_.segments());
       }
       std::array<detail::ScoreError, block_size> errors;
-      for (std::size_t i = 0; i < count; ++i)
-        errors[i] = scan_->sketch_.encode(dense(queries[first + i]), &encoded_[i * columns]);
+      for (std::size_t i = 0; i < count; ++i) {
+        const auto query = dense(queries[first + i]);
+        errors[i] = scan_->sketch_.encode(query, &encoded_[i * columns]);
+        if (!scan_->order_.empty()) projections_[i] = scan_->order_.project(query);
+      }
       for (std::size_t i = 0; i < count; ++i) {
         if (stage_ == Stage::bytes)
           scan_->bytes_.encode(&encoded_[i * columns], errors[i],
@@ -103,24 +124,42 @@ class DenseScan {
       const detail::Sketch& sketch = scan_->sketch_;
       evaluations_ = 0;
       exact_pass_.clear();
-      const std::size_t chunk_size = scan_->chunk_size(stage_);
-      for (std::size_t point = 0; point < sketch.padded_size(); point += chunk_size) {
-        if (point > 0) checkpoint();
-        const std::size_t count = std::min(chunk_size, sketch.padded_size() - point);
-        const detail::Chunk chunk{scores_.data(), point, count, run_minima_.data()};
-        const bool is_last = point + count == sketch.padded_size();
-        for (std::size_t tile = 0; tile < results.size(); tile += simd::tile_rows) {
-          const std::size_t rows = std::min(simd::tile_rows, results.size() - tile);
-          const bool has_bounds = k_ == 0 || (point > 0 && evaluations_ > 0);
-          for (std::size_t i = tile; i < tile + rows && has_bounds; ++i)
+      const std::size_t size = scan_->chunk_size(stage_);
+      const std::size_t chunks = detail::divide_up(sketch.padded_size(), size);
+      const std::size_t middle =
+          scan_->order_.empty() ? 0 : scan_->order_.locate(projections_[results.size() / 2]);
+      for (std::size_t step = 0; step < chunks; ++step) {
+        if (step > 0) checkpoint();
+        const std::size_t point =
+            size * detail::outwards(std::min(middle / size, chunks - 1), step, chunks);
+        const detail::Chunk chunk{scores_.data(), point,
+                                  std::min(size, sketch.padded_size() - point), run_minima_.data()};
+        const bool is_last = step + 1 == chunks;
+        for (std::size_t row = 0; row < results.size(); row += simd::tile_rows) {
+          const Tile tile{row, std::min(row + simd::tile_rows, results.size())};
+          for (std::size_t i = tile.first; i < tile.end && (k_ == 0 || evaluations_ > 0); ++i)
             shortlists_[i].limit(sketch.key(results[i].bound()));
-          score(tile, rows, chunk);
-          sift({&shortlists_[tile], rows}, chunk, is_last);
-          measure_due(queries, first, results, {tile, tile + rows}, point == 0, is_last);
+          if (is_in_reach(tile, chunk)) {
+            score(tile, chunk);
+            sift({&shortlists_[tile.first], tile.size()}, chunk, is_last);
+          } else if (!is_last) {
+            continue;
+          }
+          measure_due(queries, first, results, tile, step == 0, is_last);
           if (is_over(budget, results)) return false;
         }
       }
       return true;
+    }
+
+    bool is_in_reach(Tile tile, const detail::Chunk& chunk) const {
+      if (scan_->order_.empty()) return true;
+      for (std::size_t i = tile.first; i < tile.end; ++i) {
+        const double gap =
+            scan_->order_.gap(projections_[i], chunk.first, chunk.first + chunk.size);
+        if (scan_->sketch_.key(gap) <= shortlists_[i].highest_key()) return true;
+      }
+      return false;
     }
 
     /// A search by radius has no k to budget for, so each neighbour that it finds adds its share.
@@ -132,15 +171,15 @@ class DenseScan {
       return evaluations_ > budget;
     }
 
-    /// Measures the due shortlists of the block's queries from tile.first up to tile.second. Bytes
-    /// leave a wide margin, which the exact distances of the k likeliest points halve for the rest.
+    /// Measures a tile's shortlists that are due. Bytes leave a wide margin, which the exact
+    /// distances of the k likeliest points halve for the rest.
     template <class Queries>
-    void measure_due(const Queries& queries, std::size_t first, Span<ResultSet> results,
-                     std::pair<std::size_t, std::size_t> tile, bool is_first, bool is_last) {
+    void measure_due(const Queries& queries, std::size_t first, Span<ResultSet> results, Tile tile,
+                     bool is_first, bool is_last) {
       const std::size_t likeliest = stage_ == Stage::bytes && k_ > 0 ? k_ : SIZE_MAX;
       std::array<std::size_t, simd::tile_rows> unfinished;
       std::size_t count = 0;
-      for (std::size_t i = tile.first; i < tile.second; ++i) {
+      for (std::size_t i = tile.first; i < tile.end; ++i) {
         if (!is_due(shortlists_[i], is_first, is_last)) continue;
         hand_over(queries[first + i], shortlists_[i], likeliest, results[i]);
         if (!shortlists_[i].entries().empty()) unfinished[count++] = i;
@@ -165,18 +204,18 @@ class DenseScan {
       evaluations_ += entries.size();
     }
 
-    void score(std::size_t tile, std::size_t rows, const detail::Chunk& chunk) {
+    void score(Tile tile, const detail::Chunk& chunk) {
+      const std::size_t row = tile.first;
       if (stage_ == Stage::bytes) {
         const detail::ByteSketch& bytes = scan_->bytes_;
-        bytes.score(&words_[tile * bytes.words()], &segments_[tile * bytes.segments()], rows,
+        bytes.score(&words_[row * bytes.words()], &segments_[row * bytes.segments()], tile.size(),
                     chunk.first, chunk.size, scores_.data());
       } else if (stage_ == Stage::integers) {
-        const std::int32_t* const words = &words_[tile * scan_->coarse_.words()];
-        scan_->coarse_.score(words, &units_[tile], rows, chunk.first, chunk.size, scores_.data());
+        scan_->coarse_.score(&words_[row * scan_->coarse_.words()], &units_[row], tile.size(),
+                             chunk.first, chunk.size, scores_.data());
       } else {
-        const float* const encoded = &encoded_[tile * scan_->sketch_.columns()];
-        scan_->sketch_.score(encoded, rows, chunk.first, chunk.size, scores_.data(),
-                             stage_ == Stage::differences);
+        scan_->sketch_.score(&encoded_[row * scan_->sketch_.columns()], tile.size(), chunk.first,
+                             chunk.size, scores_.data(), stage_ == Stage::differences);
       }
     }
 
@@ -233,6 +272,7 @@ class DenseScan {
     simd::Buffer<std::int32_t> words_;
     std::vector<detail::ByteSketch::Segment> segments_;
     std::array<float, block_size> units_{};
+    std::array<detail::PrincipalOrder::Projection, block_size> projections_;
     simd::Buffer<float> scores_;
     simd::Buffer<float> run_minima_;  // at most 16 lanes for each 64 scores
     std::vector<detail::Shortlist> shortlists_;
@@ -257,6 +297,7 @@ class DenseScan {
   Minkowski metric_;
   DenseRows<T> points_;
   std::vector<PointId> ids_;
+  detail::PrincipalOrder order_;
   detail::Sketch sketch_;
   detail::CoarseSketch coarse_;
   detail::ByteSketch bytes_;

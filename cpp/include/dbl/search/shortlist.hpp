@@ -13,8 +13,8 @@
 
 namespace dbl::detail {
 
-/// One query's scores for a chunk of positions. All chunks but the last have one size, a power of
-/// two, and every chunk is made of whole runs of 64 scores, which fit one bit mask.
+/// One query's scores for a chunk of positions. It is made of whole runs of 64 scores, which fit
+/// one bit mask.
 struct Chunk {
   static constexpr std::size_t max_size = 1024;
 
@@ -26,7 +26,7 @@ struct Chunk {
 };
 
 /// The points that can still enter one query's result, judged by their approximate scores.
-/// Points fall into groups by position, and each group keeps its least score. If k groups have a
+/// Points fall into groups as they come, and each group keeps its least score. If k groups have a
 /// score at most t, then so have k points. That gives a cutoff with no heap and almost no branches.
 /// In a search by radius k is zero, and only limit() sets the cutoff.
 class Shortlist {
@@ -46,7 +46,7 @@ class Shortlist {
   void reset(const ScoreError& error) {
     error_ = error;
     cutoff_ = no_cutoff;
-    groups_ = size_ = arrivals_ = 0;
+    seen_ = groups_ = size_ = arrivals_ = 0;
   }
 
   /// Lowers the cutoff for a chunk. Call collect() next, if this returns true.
@@ -57,6 +57,7 @@ class Shortlist {
     for (std::size_t at = 0; at < std::min(minima_.size(), chunk.size); at += run_size) {
       arrivals += update_groups<Isa>(chunk, at);
     }
+    seen_ += chunk.size;
     arrivals_ += arrivals;
     if (arrivals_ > (is_last ? 0 : k_)) tighten<Isa>();
     return arrivals > 0;
@@ -103,6 +104,9 @@ class Shortlist {
 
   /// Lowers the cutoff, given that no point with a greater key can enter the result.
   void limit(double key) { cutoff_ = std::min(cutoff_, error_.highest_score(key)); }
+
+  /// No point with a greater key can enter the result.
+  double highest_key() const { return error_.highest_key(cutoff_); }
 
   Span<const Entry> entries() const { return {entries_.data(), size_}; }
 
@@ -169,7 +173,7 @@ class Shortlist {
       }
       simd::store(chunk.run_minima + i / run_size * lanes, of_run);
     }
-    const std::size_t group = (chunk.first + at) & (stride - 1);
+    const std::size_t group = (seen_ + at) & (stride - 1);
     float* const minima = minima_.data() + group;
     const bool is_new = group >= groups_;
     groups_ = std::max(groups_, group + run_size);
@@ -225,6 +229,7 @@ class Shortlist {
   ScoreError error_;
   float cutoff_ = no_cutoff;
   simd::Buffer<float> minima_;
+  std::size_t seen_ = 0;    // the number of scores so far
   std::size_t groups_ = 0;  // the number of groups that have had a score
   std::vector<Entry> entries_;
   std::size_t size_ = 0;

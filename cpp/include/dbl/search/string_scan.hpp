@@ -165,7 +165,8 @@ class StringScan {
       std::uint64_t waiting = ~std::uint64_t{0} >> (64 - count);
       const auto offer_up_to = [&](std::size_t limit) {
         const auto most = static_cast<float>(limit);
-        std::uint64_t lanes = waiting & simd::run<simd::LanesAtMost>(scan_->level_, &edits_[first], most);
+        std::uint64_t lanes =
+            waiting & simd::run<simd::LanesAtMost>(scan_->level_, &edits_[first], most);
         for (waiting ^= lanes; lanes != 0; lanes &= lanes - 1) {
           const std::size_t lane = first + static_cast<std::size_t>(__builtin_ctzll(lanes));
           offer(panel.ids[lane], static_cast<std::uint32_t>(edits_[lane]), result);

@@ -1,8 +1,10 @@
-// The stage of the dense scan that rounds to bytes, which only large indexes have.
+// The parts of the dense scan that only large indexes have: bytes, and the principal order.
 #include <functional>
 #include <numeric>
 
+#include "dbl/model/neighborhoods.hpp"
 #include "dbl/search/dense_scan.hpp"
+#include "dbl/search/kd_tree.hpp"
 #include "support.hpp"
 
 namespace dbl::tests {
@@ -71,6 +73,66 @@ TEST_CASE("a scan that starts with bytes matches a naive sort") {
       check_exact(Index<DenseScan<float>>(Minkowski(2, 50, level), points.view()), queries.view(),
                   oracle, {1, 3, 40});
     }
+  }
+}
+
+/// Rows along a line, so that projections tie and their gaps are nearly the distances.
+Matrix<float> along_a_line(Random& random, std::size_t rows, double noise, double offset) {
+  std::size_t count = 0;
+  double place = 0;
+  return {rows, 9, [&] {
+            if (count++ % 9 == 0) place = static_cast<double>(random.below(6000));
+            return offset + place + noise * random.unit();
+          }};
+}
+
+TEST_CASE("a scan in principal order matches a naive sort, with sorted queries or without") {
+  Random random;
+  for (const auto& [noise, offset] : {std::pair(0.0, 0.0), {0.0, 1e7}, {900.0, 0.0}}) {
+    Matrix<float> points = along_a_line(random, n_points, noise, offset);
+    Matrix<float> queries = along_a_line(random, 1030, noise, offset);
+    points.values[9] = 1e9F;
+    queries.values[9] = -1e30F;
+    const Index<DenseScan<float>> index(Minkowski(2, 9), points.view());
+    REQUIRE(index.searcher().wants_sorted_queries());
+    check_exact(index, queries.view().slice(0, 14),
+                [&](std::size_t i, std::size_t j) {
+                  return euclidean(queries.view()[i], points.view()[j]);
+                },
+                {1, 7, 700});
+    const Index<KdTree<float>> tree(Minkowski(2, 9), points.view());
+    const Neighborhoods found(index, queries.view(), {}, {});
+    CHECK(found.representatives == Neighborhoods(tree, queries.view(), {}, {}).representatives);
+  }
+}
+
+TEST_CASE(
+    "the gap to a stretch of the principal order is below each distance, and near the least") {
+  Random random;
+  const Matrix<float> points = along_a_line(random, 4096, 0, 1e6);
+  std::vector<PointId> ids(4096);
+  std::iota(ids.begin(), ids.end(), PointId{0});
+  const detail::PrincipalOrder order(Minkowski(2, 9), points.view(), ids, {});
+  for (std::size_t first = 0; first < ids.size(); first += 256) {
+    const Span<const float> query = points.view()[first];
+    double least = infinity;
+    for (std::size_t i = first; i < first + 256; ++i)
+      least = std::min(least, euclidean(query, points.view()[ids[i]]));
+    const double gap = order.gap(order.project(query), first, first + 256);
+    CHECK(gap <= least);
+    CHECK(gap > least - 100);
+  }
+}
+
+TEST_CASE("going outwards visits each item once, the nearest first") {
+  for (std::size_t start = 0; start < 6; ++start) {
+    std::vector<std::size_t> items;
+    for (std::size_t step = 0; step < 6; ++step) items.push_back(detail::outwards(start, step, 6));
+    const auto away = [&](std::size_t i) { return std::max(i, start) - std::min(i, start); };
+    CHECK(std::is_sorted(items.begin(), items.end(),
+                         [&](std::size_t a, std::size_t b) { return away(a) < away(b); }));
+    std::sort(items.begin(), items.end());
+    CHECK(items == std::vector<std::size_t>{0, 1, 2, 3, 4, 5});
   }
 }
 
