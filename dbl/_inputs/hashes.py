@@ -1,10 +1,11 @@
 """A 64-bit hash of each row's value, which does not depend on the container that holds it."""
 
 import hashlib
+import math
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Set
-from numbers import Real
+from collections.abc import Iterator, Mapping, Sequence, Set
+from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.sparse import csgraph
 from dbl import _core
 from dbl._batches import chunks
 from dbl._inputs.arrow import arrow_as_numpy
+from dbl._inputs.series import is_sequence_type, read_row
 from dbl._types import Floats
 
 Hashes: TypeAlias = NDArray[np.uint64]
@@ -35,7 +37,11 @@ FLOAT32 = Precision(23)
 
 
 def row_hashes(rows: Any, precision: Precision = EXACT, threads: int = 1) -> Hashes:
-    """Hash rows of numbers, dense or sparse; rows of a mixed table; strings; or any objects."""
+    """Hash rows of numbers, dense or sparse; rows of a mixed table; strings; or any objects.
+
+    A series is the row of its numbers, step by step. NaN at the end of a row counts for nothing,
+    as it may pad a series to any width.
+    """
     table = as_table(rows)
     if sparse.issparse(table):
         # A new view, since SciPy's flags go stale if the user writes to the arrays.
@@ -46,7 +52,7 @@ def row_hashes(rows: Any, precision: Precision = EXACT, threads: int = 1) -> Has
         if not table.has_canonical_format:
             table = table.copy()
             table.sum_duplicates()  # in its own type, as toarray does: True and True make True
-        values = table.data.astype(_float_type(table), copy=False)
+        values = _entries_without_padding(table).astype(_float_type(table), copy=False)
         offsets = table.indptr.astype(np.int64)  # or the binding would convert the columns too
         return _core.hash_sparse(offsets, table.indices, values, *precision, threads)
     if table.size == 0:
@@ -54,7 +60,7 @@ def row_hashes(rows: Any, precision: Precision = EXACT, threads: int = 1) -> Has
     if table.dtype == _HASHED:
         return np.ascontiguousarray(table[:, 0]).view(np.uint64)
     blocks = (
-        np.require(table[some], _float_type(table), ["C", "A"])
+        np.require(_without_padding(table[some]), _float_type(table), ["C", "A"])
         for some in chunks(len(table), 1 + BLOCK_VALUES // table.shape[1])
     )
     return np.concatenate([_core.hash_dense(block, *precision, threads) for block in blocks])
@@ -81,13 +87,24 @@ def as_table(rows: Any) -> Any:
     """Return a 2-D array or a CSR matrix, in which a hash stands for whatever is not a number."""
     if sparse.issparse(rows):
         return rows.tocsr()
-    values = _as_array(arrow_as_numpy(rows))
+    rows = arrow_as_numpy(rows)
+    values = _as_array(rows)
     table = values.reshape(len(values), -1 if values.size else 0)
     if table.dtype.kind in "biuf" or table.dtype == _HASHED or table.size == 0:
         return table
+    may_nest = table.dtype.kind == "O" and any(map(is_sequence_type, set(map(type, table[:, 0]))))
+    series = _numbers_of_series(rows) if may_nest else {}
+    if len(series) == len(table):
+        return _as_sparse_rows(list(series.values()))
     if table.shape[1] == 1 and not all(map(_is_number, items := table[:, 0].tolist())):
-        return _unlike_item_hashes(items, values.ndim == 1).view(_HASHED)[:, None]
-    return np.column_stack([cells_as_numbers(column.tolist()) for column in table.T])
+        table = _unlike_item_hashes(items, values.ndim == 1).view(_HASHED)[:, None]
+    else:
+        table = np.column_stack([cells_as_numbers(column.tolist()) for column in table.T])
+    if not series:
+        return table
+    hashes = row_hashes(table)
+    hashes[list(series)] = row_hashes(_as_sparse_rows(list(series.values())))
+    return hashes.view(_HASHED)[:, None]
 
 
 def sorted_distinct(hashes: Hashes) -> Hashes:
@@ -97,6 +114,60 @@ def sorted_distinct(hashes: Hashes) -> Hashes:
 
 def _float_type(table: Any) -> Any:
     return np.float32 if table.dtype == np.float32 else np.float64
+
+
+def _without_padding(table: NDArray[Any]) -> NDArray[Any]:
+    """Turn the NaN that end a row into zeros, which add nothing to a hash."""
+    if not np.isnan(table[:, -1]).any():
+        return table
+    is_padding = np.logical_and.accumulate(np.isnan(table[:, ::-1]), axis=1)[:, ::-1]
+    return np.where(is_padding, 0, table)
+
+
+def _entries_without_padding(table: Any) -> Any:
+    """Do the same for the stored values of a canonical CSR matrix."""
+    gaps = np.flatnonzero(np.isnan(table.data))
+    if len(gaps) == 0:
+        return table.data
+    row_ends = table.indptr[np.searchsorted(table.indptr, gaps, side="right")]
+    gaps_to_the_end = np.searchsorted(gaps, row_ends) - np.arange(len(gaps))
+    values = table.data.copy()
+    values[gaps[table.indices[gaps] + gaps_to_the_end == table.shape[1]]] = 0
+    return values
+
+
+def _numbers_of_series(data: Any) -> dict[int, NDArray[Any]]:
+    """Return the numbers of each row that is a series, without its padding, by the row's place."""
+    rows = np.asarray(data) if hasattr(data, "__array__") else np.fromiter(data, object)
+    series = {}
+    for place, row in enumerate(rows):
+        try:
+            numbers = read_row(rows, place, "X").ravel()
+        except (TypeError, ValueError):
+            continue
+        if isinstance(row, list | tuple) and _has_huge_integer(row, numbers):
+            continue
+        if math.isnan(numbers[-1]):
+            numbers = numbers[: np.flatnonzero(~np.isnan(numbers)).max(initial=-1) + 1]
+        series[place] = numbers
+    return series
+
+
+def _has_huge_integer(row: Sequence[Any], numbers: NDArray[Any]) -> bool:
+    """Tell whether float64 would round a cell, which may be an id."""
+    is_large = (numbers >= 2.0**53).any() or (numbers <= -(2.0**53)).any()
+    return bool(is_large) and any(
+        isinstance(cell, Integral) and not _is_number(cell) for cell in row
+    )
+
+
+def _as_sparse_rows(rows: list[NDArray[Any]]) -> Any:
+    """Return rows of unequal length as one matrix, with no memory for what a short one lacks."""
+    lengths = np.array([len(row) for row in rows])
+    offsets = np.append(0, np.cumsum(lengths))
+    columns = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+    shape = (len(rows), max(lengths.max(), 1))
+    return sparse.csr_array((np.concatenate(rows, dtype=np.float64), columns, offsets), shape)
 
 
 def _as_array(rows: Any) -> NDArray[Any]:

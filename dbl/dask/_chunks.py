@@ -116,7 +116,8 @@ class Parts:
 
 
 def _whole_rows(array: Any) -> Any:
-    return array if array.ndim == 1 or array.numblocks[1] == 1 else array.rechunk({1: -1})
+    is_whole = math.prod(array.numblocks[1:]) == 1
+    return array if is_whole else array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
 
 
 def _rows(data: Any, first: int, end: int) -> Any:

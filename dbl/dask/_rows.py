@@ -39,7 +39,7 @@ class DaskRows:
         self._reader, self.first_point = ChunkReader(model, survey.truth), survey.first_point
         self.n_rows, self.empty_inputs = self._chunks.n_rows, self._chunks.empty_inputs
         require_same_columns(survey.names, self.empty_inputs, "X")
-        affordable = min(SAMPLE_ROWS, SAMPLE_VALUES // math.prod(survey.first_point.shape[1:]))
+        affordable = min(SAMPLE_ROWS, SAMPLE_VALUES // _count_values(survey.first_point))
         size: Any = model.n_representatives if is_integer(model.n_representatives) else 0
         self.sample_size = sample_size or max(affordable, 10_000, 10 * size)
         self.max_passes: int | None = n_passes
@@ -111,7 +111,8 @@ class Survey:
         chunk = reader.read(X, y, span)
         first, names = chunk.points[:1].copy(), column_names(X)
         has_bytes = first.ndim == 1 and isinstance(first[0], bytes)
-        layout = (first.shape, getattr(y, "shape", ())[1:], names, column_names(y), has_bytes)
+        of_points = (first.shape, has_bytes, chunk.metric and chunk.metric._layout(first))
+        layout = (of_points, getattr(y, "shape", ())[1:], names, column_names(y))
         return cls(first, names, layout, chunk.truth.take(np.empty(0, np.int64)))
 
     def __add__(self, other: Self) -> Self:
@@ -120,6 +121,12 @@ class Survey:
                 "the chunks of X, or those of y, do not all have the same columns and type"
             )
         return replace(self, truth=self.truth.joined([other.truth]))
+
+
+def _count_values(point: Points) -> int:
+    """Return the size of a set of one point: its columns, or all the numbers of a series."""
+    is_series = point.ndim == 1 and isinstance(point[0], np.ndarray)
+    return max(math.prod(point[0].shape if is_series else point.shape[1:]), 1)
 
 
 def _gather(sampled: Integers, held: Integers, counts_classes: bool, batch: Batch) -> Any:
