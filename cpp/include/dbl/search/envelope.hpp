@@ -16,15 +16,15 @@ struct Envelope {
   const double* highest;
 };
 
-/// The kernel that writes an envelope's lowest values and then its highest. It is for `steps`
-/// steps, of which step j meets steps j - before to j + after of the series. Each must meet at
-/// least one.
+/// The kernel that writes an envelope's lowest values and then its highest, for so many steps of
+/// another series. `band` is as if this series were the query, and reaches each of those steps.
 struct FillEnvelope {
   template <class Isa>
-  DBL_KERNEL static void run(const Series& series, std::size_t before, std::size_t after,
-                             std::size_t steps, simd::Buffer<double>& scratch, double* out) {
-    before = std::min(before, steps - 1);
-    const std::size_t width = before + 1 + std::min(after, series.size() - 1);
+  DBL_KERNEL static void run(const Series& series, Band band, std::size_t steps,
+                             simd::Buffer<double>& scratch, double* out) {
+    // Step j meets steps j - ahead to j + behind, which padding turns into j to j + width - 1.
+    const std::size_t before = std::min(band.ahead, steps - 1);
+    const std::size_t width = before + 1 + std::min(band.behind, series.size() - 1);
     const std::size_t channels = series.columns, size = (steps + width - 1) * channels;
     const std::size_t copied = std::min(series.size() * channels, size - before * channels);
     scratch.resize(size + simd::lanes<double, Isa>);
@@ -70,14 +70,17 @@ class QueryEnvelope {
 
   /// Returns one that holds for all points of these lengths. It lasts until the next call.
   Envelope for_lengths(std::size_t shortest, std::size_t longest) {
+    Band band = widest_band(shortest, longest);
+    // If every step meets every other, an envelope for many more lengths is just as tight.
+    if (band.ahead + 1 >= longest && band.behind + 1 >= query_.size()) {
+      longest = shortest_ == 1 && longest <= longest_ ? longest_ : 2 * longest;
+      shortest = 1;
+      band = widest_band(shortest, longest);
+    }
     const std::size_t size = longest * query_.columns;
     if (shortest != shortest_ || longest != longest_) {
       extremes_.resize(2 * size);
-      // Neither side of a band is wider at a length between these two.
-      const Band a = metric_->band(query_.size(), shortest);
-      const Band b = metric_->band(query_.size(), longest);
-      simd::run<FillEnvelope>(level_, query_, std::max(a.ahead, b.ahead),
-                              std::max(a.behind, b.behind), longest, scratch_, extremes_.data());
+      simd::run<FillEnvelope>(level_, query_, band, longest, scratch_, extremes_.data());
       shortest_ = shortest;
       longest_ = longest;
     }
@@ -85,6 +88,13 @@ class QueryEnvelope {
   }
 
  private:
+  /// Neither side of a band is wider at a length between these two.
+  Band widest_band(std::size_t shortest, std::size_t longest) const {
+    const Band a = metric_->band(query_.size(), shortest);
+    const Band b = metric_->band(query_.size(), longest);
+    return {std::max(a.behind, b.behind), std::max(a.ahead, b.ahead)};
+  }
+
   const DTW* metric_;
   simd::Level level_;
   Series query_;
@@ -108,20 +118,22 @@ DBL_KERNEL double sum_of_gaps(const double* values, Envelope envelope, std::size
                               std::size_t end) {
   using V = simd::Vector<double, Isa>;
   constexpr std::size_t lanes = simd::lanes<double, Isa>;
-  const auto add_next = [&](V& sums) DBL_LAMBDA {
+  const auto add_vector = [&](V& sums, std::size_t first) DBL_LAMBDA {
     V value, lowest, highest;
-    simd::load(value, values + at);
-    simd::load(lowest, envelope.lowest + at);
-    simd::load(highest, envelope.highest + at);
+    simd::load(value, values + first);
+    simd::load(lowest, envelope.lowest + first);
+    simd::load(highest, envelope.highest + first);
     add_gap(sums, value, lowest, highest);
-    at += lanes;
   };
   V even{}, odd{};
-  while (at + 2 * lanes <= end) {
-    add_next(even);
-    add_next(odd);
+  for (; at + 2 * lanes <= end; at += 2 * lanes) {
+    add_vector(even, at);
+    add_vector(odd, at + lanes);
   }
-  if (at + lanes <= end) add_next(even);
+  if (at + lanes <= end) {
+    add_vector(even, at);
+    at += lanes;
+  }
   double sum = simd::reduce<simd::Total>(even + odd);
   for (; at < end; ++at) add_gap(sum, values[at], envelope.lowest[at], envelope.highest[at]);
   return sum;

@@ -132,8 +132,9 @@ class SeriesBatch {
     job.narrowest = {query_.size(), job.steps};
     for (std::size_t lane = 0; lane < lanes_; ++lane) {
       const Band band = metric_->band(query_.size(), in_lane(points, lane).size());
-      const auto [behind, ahead] =
-          bands[lane] = {std::min(band.behind, query_.size()), std::min(band.ahead, job.steps)};
+      const std::size_t behind = std::min(band.behind, query_.size());
+      const std::size_t ahead = std::min(band.ahead, job.steps);
+      bands[lane] = {behind, ahead};
       job.widest = {std::max(job.widest.behind, behind), std::max(job.widest.ahead, ahead)};
       job.narrowest = {std::min(job.narrowest.behind, behind),
                        std::min(job.narrowest.ahead, ahead)};

@@ -34,8 +34,8 @@ class SeriesScan {
           for (std::size_t i = begin; i < end; ++i) {
             const Series point = points[ids_[i]];
             const Band band = metric.band(point.size(), point.size());
-            simd::run<detail::FillEnvelope>(level, point, band.behind, band.ahead, point.size(),
-                                            scratch, &extremes_[2 * start_of(ids_[i])]);
+            simd::run<detail::FillEnvelope>(level, point, band, point.size(), scratch,
+                                            &extremes_[2 * start_of(ids_[i])]);
           }
         });
   }
@@ -77,7 +77,9 @@ class SeriesScan {
       for (std::size_t i = 0; i < queries.size(); ++i) envelopes_[i].prepare(queries[i]);
       for (std::size_t first = 0, end = 0; first < ids.size(); first = end) {
         const std::size_t shortest = points[ids[first]].size();
-        const auto is_alike = [&](PointId id) { return points[id].size() <= shortest * 33 / 32; };
+        const auto is_alike = [&](PointId id) {
+          return points[id].size() <= shortest * 33 / 32 + 2;
+        };
         end = static_cast<std::size_t>(std::partition_point(ids.begin(), ids.end(), is_alike) -
                                        ids.begin());
         std::array<detail::Envelope, block_size> envelopes{};
