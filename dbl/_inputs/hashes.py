@@ -84,7 +84,10 @@ def hashes_of_ties(rows: Any, keys: Floats, threads: int) -> Hashes:
 
 
 def as_table(rows: Any) -> Any:
-    """Return a 2-D array or a CSR matrix, in which a hash stands for whatever is not a number."""
+    """Return a 2-D array or a CSR matrix, in which a hash stands for whatever is not a number.
+
+    Series become rows of numbers, so that they can be rounded too.
+    """
     if sparse.issparse(rows):
         return rows.tocsr()
     rows = arrow_as_numpy(rows)
@@ -155,10 +158,9 @@ def _numbers_of_series(data: Any) -> dict[int, NDArray[Any]]:
 
 def _has_huge_integer(row: Sequence[Any], numbers: NDArray[Any]) -> bool:
     """Tell whether float64 would round a cell, which may be an id."""
-    is_large = (numbers >= 2.0**53).any() or (numbers <= -(2.0**53)).any()
-    return bool(is_large) and any(
-        isinstance(cell, Integral) and not _is_number(cell) for cell in row
-    )
+    if not (np.abs(numbers, dtype=np.float64) >= 2**53).any():
+        return False
+    return any(isinstance(cell, Integral) and not _is_number(cell) for cell in row)
 
 
 def _as_sparse_rows(rows: list[NDArray[Any]]) -> Any:

@@ -14,7 +14,7 @@ from dbl._inputs.matrices import all_finite
 from dbl._inputs.sequences import refuse_masked, refuse_oversize, shown
 from dbl._types import Floats, Integers
 
-GAP_TYPES = ("NoneType", "NAType")
+_GAP_TYPES = ("NoneType", "NAType")
 """The names of the types that stand for NaN in a column of objects."""
 
 
@@ -93,6 +93,11 @@ def read_row(rows: NDArray[Any], place: int, name: str) -> NDArray[Any]:
 def _numbers(sequence: Any, name: str, depth: int = 2) -> NDArray[Any]:
     """Convert up to ``depth`` levels of sequences, with NaN for a missing number."""
     refuse_masked(sequence, name)
+    first = sequence
+    for _ in range(depth):
+        first = first[0] if isinstance(first, list | tuple) and first else None
+    if isinstance(first, list | tuple):  # NumPy would unfold a tree whose branches are shared
+        raise ValueError(f"{name} is nested too deeply; a series is steps, or steps x channels")
     try:
         values = np.asarray(arrow_as_numpy(sequence))
     except ValueError:  # its parts differ in length
@@ -116,7 +121,7 @@ def _part(item: Any, name: str, depth: int) -> Any:
             return np.float64(item)
         except OverflowError:
             raise ValueError(f"{name} is too large for float64") from None
-    if type(item).__name__ in GAP_TYPES:
+    if type(item).__name__ in _GAP_TYPES:
         return None
     if depth == 0 or not is_sequence_type(type(item)):
         raise ValueError(f"{name} is {shown(item)}; a number is needed")

@@ -71,5 +71,5 @@ class DTW(Metric, built_in=True):
     def _layout(self, points: Points) -> str | None:
         if len(points) == 0:
             return None
-        channels = points[0].shape[1]
+        channels: int = points[0].shape[1]
         return f"series of {channels} channel" + "s" * (channels > 1)

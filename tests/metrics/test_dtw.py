@@ -174,7 +174,7 @@ def test_lower_bounds_rule_out_most_points(random):
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer")
-@pytest.mark.parametrize("length", [130_000, 1_000_000], ids=["in lanes", "one by one"])
+@pytest.mark.parametrize("length", [100_000, 300_000], ids=["in lanes", "one by one"])
 def test_ctrl_c_stops_a_long_search(length, random):
     rows = random.random((4, length))
     index = dbl.Index(rows[:3], "dtw")
@@ -208,6 +208,15 @@ def test_only_a_final_nan_leaves_a_hash_as_it_is():
     assert row_hashes([[1], "a", [[0], [1]]])[::2].tolist() == hashes[::3]
 
 
+def test_ids_and_trees_are_not_hashed_as_series():
+    tree = [1]
+    for _ in range(60):
+        tree = [tree, tree]
+    rows = [[2**60, 1], [2**60 + 1, 1], [2**60], tree]
+    assert len(set(row_hashes(rows).tolist())) == 4
+    np.testing.assert_array_equal(row_hashes(rows)[:2], row_hashes(rows[:2]))
+
+
 def test_a_query_may_have_any_length_and_an_index_keeps_a_copy(random):
     points, queries = random.random((9, 5)), random.random((2, 8))
     index, expected = dbl.Index(points, DTW(1)), nearest(all_warped(queries, points, 1), 2)
@@ -238,6 +247,7 @@ def test_a_query_may_have_any_length_and_an_index_keeps_a_copy(random):
         (np.ones((2, 3), complex), "must hold real numbers"),
         (np.ones((2, 2, 2, 2)), "series x steps x channels"),
         ([np.ones((2, 2, 2))], r"points\[0\] must be steps, or steps x channels"),
+        ([[[[1]]]], r"points\[0\] is nested too deeply"),
         ([[[1, 2], [3]]], "a number for each channel"),
         (pd.DataFrame({"a": [[1, 2]], "b": [[3]]}), "a number for each channel"),
         ([np.ones((3, 2)), np.ones((2, 3))], r"points\[1\] has 3 channels"),
@@ -293,15 +303,15 @@ def test_other_channels_and_trees_are_refused():
     ids=lambda model: type(model).__name__,
 )
 def test_estimators_learn_certify_and_are_saved(model, random, tmp_path):
-    X, y = labelled(random, 340)
-    model.set_params(random_state=0).fit(padded(X[:300], 15), y[:300])
-    predicted = model.predict(X[300:])
-    assert np.abs(predicted - y[300:]).mean() < 0.1
+    X, y = labelled(random, 240)
+    model.set_params(random_state=0).fit(padded(X[:200], 15), y[:200])
+    predicted = model.predict(X[200:])
+    assert np.abs(predicted - y[200:]).mean() < 0.1
     request = {"tolerance": 0.5} if is_regressor(model) else {}
     assert model.certify(**request).bound < 0.6
     model.save(tmp_path / "model.npz")
     for copy in (dbl.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model))):
-        np.testing.assert_array_equal(copy.predict(padded(X[300:], 20)), predicted)
+        np.testing.assert_array_equal(copy.predict(padded(X[200:], 20)), predicted)
         assert copy.certify(**request) == model.certify(**request)
         assert getattr(copy, "metric", None) == getattr(model, "metric", None)
 
@@ -329,6 +339,14 @@ def test_dask_gives_the_model_of_a_fit_in_memory(random):
     mixed = da.from_array(np.fromiter(X[:100] + [x[:, :1] for x in X[100:]], object), chunks=100)
     with pytest.raises(ValueError, match="same columns and type"):
         dbl.dask.fit(model, mixed, y)
+
+
+def test_dask_chooses_between_time_warping_and_a_metric_of_rows(random):
+    X, y = labelled(random, 150, 9, 9, 1)
+    X = np.squeeze(X)
+    model = dbl.KNRClassifier(20, metric=["dtw", "euclidean"], parliament="random", random_state=0)
+    expected = model.fit(X, y).metric_scores_
+    np.testing.assert_allclose(dbl.dask.fit(model, X, y).metric_scores_, expected)
 
 
 GUARDED = [
