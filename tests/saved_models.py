@@ -31,6 +31,7 @@ def cases():
     Y, (terms, topics) = np.c_[X[:, :2] + 5, X[:, 0] - X[:, 1]], documents(120, random, 900)
     classify, regress, drawn = dbl.KNRClassifier, dbl.KNRRegressor, {"parliament": "random"}
     family = [metrics.standardized(), "manhattan", metrics.Scaled([1, 2, 0, 1], np.inf)]
+    series = [X[row : row + 1 + row % 5, :2] for row in nodes]
     return {
         "learned": (classify(12, 12, class_weight={"x": 2}), frame, names),
         "learned_sparse": (classify(6, 6), terms, topics),
@@ -46,6 +47,7 @@ def cases():
         "strings": (classify(12, 12), texts, lengths // 5),
         "typos": (classify(12, 12, metric=metrics.Levenshtein(True, True)), texts, lengths // 5),
         "bytes": (regress(12, **drawn), [text.encode() for text in texts], lengths),
+        "series": (classify(12, 12, metric=metrics.DTW(0.3)), series, y),
         "graph": (classify(12, 12, metric=metrics.ShortestPath(edges)), nodes, nodes // 40),
         "directed": (
             regress(12, metric=metrics.ShortestPath(edges, True), **drawn),

@@ -25,6 +25,7 @@ from .row_contests import (
     radius,
     sparse_cosine,
 )
+from .series_contests import time_warping
 from .string_contests import strings
 
 
@@ -83,6 +84,15 @@ ROWS = {
         "rapidfuzz", 1.5, strings, "digit_contours", 1000, 5000
     ),
     "Levenshtein, rrna16s, 100 x 100": row("rapidfuzz", 1, strings, "rrna16s", 100, 100),
+    "DTW, k = 1, ucr_FiftyWords, 450 x 455": row(
+        "dtaidistance", 20, time_warping, "ucr_FiftyWords", 0.06
+    ),
+    "DTW, k = 1, ucr_ElectricDevices, 8,926 x 60": row(
+        "dtaidistance", 20, time_warping, "ucr_ElectricDevices", 0.14, 60
+    ),
+    "DTW, 12 channels, uea_JapaneseVowels, 270 x 370": row(
+        "dtaidistance", None, time_warping, "uea_JapaneseVowels", None, k=10
+    ),
     "Shortest path, pubmed, 1,000 x 19,717": row("dijkstra", 30, graph, "pubmed", 1000),
     "Shortest path, the same, random lengths": row(
         "dijkstra", None, graph, "pubmed", 1000, weighted=True

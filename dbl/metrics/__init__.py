@@ -3,6 +3,7 @@
 from dbl.metrics._base import Metric
 from dbl.metrics._cosine import Cosine
 from dbl.metrics._custom import Custom
+from dbl.metrics._dtw import DTW
 from dbl.metrics._families import (
     Fitted,
     feature_scalings,
@@ -23,6 +24,7 @@ from dbl.metrics._scaled import Scaled
 from dbl.metrics._shortest_path import ShortestPath
 
 __all__ = [
+    "DTW",
     "Cosine",
     "Custom",
     "Fitted",

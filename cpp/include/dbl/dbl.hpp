@@ -17,5 +17,6 @@
 #include "dbl/search/kd_tree.hpp"
 #include "dbl/search/key_scan.hpp"
 #include "dbl/search/overlap_scan.hpp"
+#include "dbl/search/series_scan.hpp"
 #include "dbl/search/sparse_scan.hpp"
 #include "dbl/search/string_scan.hpp"

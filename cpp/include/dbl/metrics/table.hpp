@@ -41,6 +41,8 @@ using OverlapScanOf = OverlapScan<Metric>;
 template <class, class>
 using StringScanOf = StringScan;
 template <class, class>
+using SeriesScanOf = SeriesScan;
+template <class, class>
 using GraphScanOf = GraphScan;
 
 /// Up to here a k-d tree prunes about as well as the cover tree, and its steps cost less.
@@ -199,6 +201,17 @@ inline Searchers shortest_path(const Record& record, const AnyPoints& points,
   return result;
 }
 
+inline Searchers time_warping(const Record& record, const AnyPoints& points, std::size_t columns) {
+  Searchers result;
+  result.scan = builder<SeriesScanOf, std::variant<SeriesSet>>(DTW(record, columns));
+  const auto* const indexed = std::get_if<SeriesSet>(&points);
+  result.check = [channels = indexed ? indexed->steps.columns : 0](const AnyPoints& series) {
+    require(std::holds_alternative<SeriesSet>(series), "this model takes a series");
+    DTW::require_channels(std::get<SeriesSet>(series).steps, channels);
+  };
+  return result;
+}
+
 inline Searchers precomputed(const Record& /*record*/, const AnyPoints& /*points*/,
                              std::size_t columns) {
   Searchers result;
@@ -222,6 +235,7 @@ inline Searchers precomputed(const Record& /*record*/, const AnyPoints& /*points
 inline Searchers searchers_for(const Record& metric, const AnyPoints& points, std::size_t columns) {
   const std::map<std::string, Searchers (*)(const Record&, const AnyPoints&, std::size_t)> table{
       {"Cosine", detail::cosine},
+      {"DTW", detail::time_warping},
       {"Hamming", detail::hamming},
       {"Haversine", detail::haversine},
       {"Jaccard", detail::jaccard},
