@@ -16,8 +16,8 @@ FORMATS: dict[type, c.Codec] = {}
 def name_of(model: Any) -> str:
     if type(model) not in FORMATS:
         raise ValueError(
-            f"{type(model).__name__} is not one of dbl's estimators, and a model file holds no "
-            "code; pickle the model instead"
+            f"{type(model).__name__} is not one of the models that dbl saves, and a model file "
+            "holds no code; pickle the model instead"
         )
     return type(model).__name__
 
