@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import dbl
 
-from .contests import CHECKED, THREADS, Contest
+from .contests import CHECKED, Contest
 from .datasets import load
 
 
@@ -17,7 +17,7 @@ def classifier(name: str, k: int = 5) -> Contest:
     data = load(name)
 
     def run(kind: Any) -> Any:
-        return kind(k, n_jobs=THREADS).fit(data.X_train, data.y_train).predict(data.X_test)
+        return kind(k).fit(data.X_train, data.y_train).predict(data.X_test)
 
     def check(predicted: Any) -> None:
         rows = np.unique(np.linspace(0, len(predicted) - 1, CHECKED).astype(int))

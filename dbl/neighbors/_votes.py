@@ -14,7 +14,9 @@ from dbl._search import NeighborLists
 from dbl._types import Floats, Integers
 from dbl.neighbors._base import KQueries, NeighborsEstimator, RadiusQueries
 from dbl.neighbors._lists import as_lists, query_numbers
-from dbl.neighbors._searches import BLOCK_SIZE
+
+CACHED_TOTALS = 2**14
+"""The winners are picked from so many class totals at a time, which stay in the cache."""
 
 
 class Votes(NamedTuple):
@@ -45,7 +47,7 @@ class Votes(NamedTuple):
     def winners(self, codes: Integers, n_classes: int) -> Integers:
         """Return each query's class with the most votes, or the first of several."""
         winners = np.empty(len(self.totals), np.int64)
-        for rows in chunks(len(winners), max(1, BLOCK_SIZE // n_classes)):
+        for rows in chunks(len(winners), max(1, CACHED_TOTALS // n_classes)):
             winners[rows] = self._class_totals(codes, n_classes, rows).argmax(axis=1)
         return winners
 

@@ -89,7 +89,7 @@ class Index {
       return evaluations.load();
     };
     if constexpr (detail::can_sort_queries<Searcher>) {
-      if (searcher_.wants_sorted_queries() && queries.size() >= 1024 &&
+      if (searcher_.wants_sorted_queries() && queries.size() >= 64 &&
           queries.size() <= max_points) {
         const std::vector<std::uint64_t> order =
             detail::sort_by_location(searcher_, queries, execution);
