@@ -210,6 +210,10 @@ class Fingerprint:
 _sightings = ContextVar[list[tuple[Fingerprint, Keys]] | None]("sightings", default=None)
 
 
+def is_watching() -> bool:
+    return _sightings.get() is not None
+
+
 @contextmanager
 def watching() -> Iterator[list[tuple[Fingerprint, Keys]]]:
     """Collect the rows that any dbl model is asked about, however deeply it is wrapped."""

@@ -15,7 +15,7 @@ from scipy.sparse import csgraph
 
 from dbl import _core
 from dbl._batches import chunks
-from dbl._inputs.arrow import arrow_as_numpy
+from dbl._inputs.containers import GAP_TYPES, for_numpy, unmasked
 from dbl._inputs.series import is_sequence_type, read_row
 from dbl._types import Floats
 
@@ -90,7 +90,7 @@ def as_table(rows: Any) -> Any:
     """
     if sparse.issparse(rows):
         return rows.tocsr()
-    rows = arrow_as_numpy(rows)
+    rows = for_numpy(unmasked(rows))
     values = _as_array(rows)
     table = values.reshape(len(values), -1 if values.size else 0)
     if table.dtype.kind in "biuf" or table.dtype == _HASHED or table.size == 0:
@@ -218,7 +218,7 @@ def cells_as_numbers(column: list[Any]) -> NDArray[np.float64]:
     for place, cell in enumerate(column):
         if _is_number(cell):
             numbers[place] = cell
-        elif type(cell).__name__ not in ("NoneType", "NAType", "NaTType"):
+        elif type(cell).__name__ not in GAP_TYPES:
             others.append(place)
     numbers[others] = _item_hashes([column[place] for place in others]) % np.uint64(2**53 - 111)
     return numbers

@@ -4,14 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from narwhals.stable.v2.dependencies import get_pandas
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_array
 
-from dbl._inputs.arrow import arrow_as_numpy
 from dbl._inputs.columns import column_names
+from dbl._inputs.containers import for_numpy, gaps_as_nan
 from dbl._inputs.sequences import refuse_any, refuse_masked, refuse_oversize, shown
 from dbl._inputs.strings import holds_strings
 from dbl._types import CsrArrays, Points
@@ -28,7 +27,7 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
     # check_array takes longer than the search of one query.
     if type(data) is np.ndarray and data.ndim == 2 and data.shape[1] and data.dtype.kind in "biuf":
         return _read_dense(data, name, check_finite)
-    values = arrow_as_numpy(data)
+    values = for_numpy(data)
     if holds_strings(values):
         raise ValueError(f"{name} holds strings, not rows of numbers; use metric='levenshtein'")
     refuse_masked(data, name)
@@ -50,12 +49,7 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
 
 def read_matrix_with_gaps(data: Any, name: str) -> Points:
     """As ``read_matrix``, but dense rows may have missing values, which become NaN."""
-    if isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biuf":
-        data = np.where(np.ma.getmaskarray(data), np.nan, data.data)
-    pandas = get_pandas()  # None unless the user has imported it
-    if pandas is not None and isinstance(data, np.ndarray) and data.dtype.kind == "O":
-        data = np.where(pandas.isna(data), np.nan, data)
-    rows = read_matrix(data, name, check_finite=False)
+    rows = read_matrix(gaps_as_nan(data), name, check_finite=False)
     if not sparse.issparse(rows) and not all_finite(rows):
         refuse_any(np.isinf(rows), rows, name, FINITE_OR_MISSING)
     return rows

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dbl import _core
-from dbl._inputs.arrow import arrow_as_numpy
+from dbl._inputs.containers import exact_cells, first_masked, for_numpy
 from dbl._types import Floats, Integers
 
 
@@ -26,8 +26,7 @@ def refuse_oversize(data: Any, name: str) -> None:
 
 
 def refuse_masked(data: Any, name: str) -> None:
-    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
-        place = ", ".join(map(str, np.argwhere(np.ma.getmaskarray(data))[0]))
+    if (place := first_masked(data)) is not None:
         raise ValueError(f"{name}[{place}] is masked; fill in or drop missing values")
 
 
@@ -40,7 +39,7 @@ def read_sequence(data: Any, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} must be a sequence or a dense array, got {type(data).__name__}")
     refuse_oversize(data, name)
     refuse_masked(data, name)
-    data = arrow_as_numpy(data)
+    data = for_numpy(data)
     values = np.asarray(data) if hasattr(data, "__array__") else np.array(list(data), dtype=object)
     return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
 
@@ -61,12 +60,17 @@ def refuse_any(faulty: NDArray[np.bool_], values: NDArray[Any], name: str, rule:
         raise ValueError(f"{name}[{', '.join(map(str, place))}] is {shown(values[place])}; {rule}")
 
 
-def refuse_rounded(given: Any, converted: NDArray[Any], name: str, advice: str) -> None:
+def refuse_rounded(given: Any, converted: Any, name: str, advice: str) -> None:
     """Raise if an integer changed on becoming a float. Ids that differ must not become equal."""
+    if sparse.issparse(converted):
+        name = f"{name}.data"
+        given = sparse.coo_array(given).data
+        converted = given.astype(np.float64)
     is_faulty = np.abs(converted) >= 2**53
     if is_faulty.any():
-        exact = np.array(given, dtype=object).reshape(converted.shape)
-        is_faulty[is_faulty] = exact[is_faulty] != converted[is_faulty].astype(object)
+        exact = exact_cells(given).reshape(converted.shape)
+        cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in exact[is_faulty]]
+        is_faulty[is_faulty] = np.array(cells, object) != converted[is_faulty].astype(object)
         refuse_any(is_faulty, exact, name, f"float64 cannot hold it; {advice}")
 
 

@@ -9,13 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from dbl._inputs.arrow import arrow_as_numpy
+from dbl._inputs.containers import GAP_TYPES, for_numpy
 from dbl._inputs.matrices import all_finite
 from dbl._inputs.sequences import refuse_masked, refuse_oversize, shown
 from dbl._types import Floats, Integers
-
-_GAP_TYPES = ("NoneType", "NAType")
-"""The names of the types that stand for NaN in a column of objects."""
 
 
 class PackedSeries(NamedTuple):
@@ -48,7 +45,7 @@ def read_series(data: Any, name: str) -> NDArray[np.object_]:
         )
     refuse_oversize(data, name)
     refuse_masked(data, name)
-    data = arrow_as_numpy(data)
+    data = for_numpy(data)
     rows = np.asarray(data) if hasattr(data, "__array__") else np.fromiter(data, object)
     if not 1 <= rows.ndim <= 3:
         raise ValueError(
@@ -99,7 +96,7 @@ def _numbers(sequence: Any, name: str, depth: int = 2) -> NDArray[Any]:
     if isinstance(first, list | tuple):  # NumPy would unfold a tree whose branches are shared
         raise ValueError(f"{name} is nested too deeply; a series is steps, or steps x channels")
     try:
-        values = np.asarray(arrow_as_numpy(sequence))
+        values = np.asarray(for_numpy(sequence))
     except ValueError:  # its parts differ in length
         values = np.fromiter(sequence, object)
     if values.dtype.kind in "biuf":
@@ -121,7 +118,7 @@ def _part(item: Any, name: str, depth: int) -> Any:
             return np.float64(item)
         except OverflowError:
             raise ValueError(f"{name} is too large for float64") from None
-    if type(item).__name__ in _GAP_TYPES:
+    if type(item).__name__ in GAP_TYPES:
         return None
     if depth == 0 or not is_sequence_type(type(item)):
         raise ValueError(f"{name} is {shown(item)}; a number is needed")

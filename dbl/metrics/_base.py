@@ -26,6 +26,7 @@ class Metric(ABC):
     """Whether a point may be out of another's reach."""
     _allows_gaps = False
     """Whether a row may hold NaN."""
+    _refuses_sparse_rows = False
     _points_are_columns = False
     """Whether a query holds its distances to the points, each of which is a column number."""
     _ignores_lengths = False
@@ -87,6 +88,13 @@ class Metric(ABC):
 
     def _decode(self, points: Points) -> Points:
         """Return points that come from a model file as a user knows them."""
+        return points
+
+    def _canonical(self, points: Points) -> Points:
+        """Return points that are equal wherever these are two spellings of one point.
+
+        The guards against copies hash them. Merging close points too only makes a bound looser.
+        """
         return points
 
     def _layout(self, points: Points) -> str | None:

@@ -8,8 +8,8 @@ import numpy as np
 from narwhals.stable.v2.dependencies import is_pandas_dataframe
 from scipy import sparse
 
-from dbl._inputs.arrow import arrow_as_numpy
 from dbl._inputs.columns import column_names
+from dbl._inputs.containers import GAP_TYPES, for_numpy, gaps_as_nan, unmasked
 from dbl._inputs.matrices import FINITE_OR_MISSING, read_matrix_with_gaps
 from dbl._inputs.sequences import read_sequence, refuse_any, refuse_rounded, shown
 from dbl._types import Floats, Integers, Points
@@ -98,7 +98,7 @@ def read_objects(data: Any, name: str) -> Points:
     """Return rows of numbers if the points are such, and otherwise an array of objects."""
     if sparse.issparse(data):
         return _read_rows(data, name)
-    data = arrow_as_numpy(data)
+    data = for_numpy(unmasked(data))
     items = data if isinstance(data, list | tuple) else read_sequence(data, name)
     is_array = hasattr(data, "shape")
     is_table = len(data.shape) == 2 and _is_numeric(items) if is_array else _is_table(items)
@@ -126,7 +126,8 @@ class _DenseRowsOf:
 def _is_numeric(values: Any) -> bool:
     if isinstance(values, np.ndarray) and values.dtype.kind != "O":
         return values.dtype.kind in "biuf"
-    return all(isinstance(value, Real | np.bool_) for value in getattr(values, "flat", values))
+    kinds = set(map(type, getattr(values, "flat", values)))
+    return all(issubclass(kind, Real | np.bool_) or kind.__name__ in GAP_TYPES for kind in kinds)
 
 
 def _is_row(point: Any) -> bool:
@@ -160,8 +161,7 @@ def _is_table(items: Any) -> bool:
 
 def _read_rows(data: Any, name: str) -> Points:
     rows = read_matrix_with_gaps(data, name)
-    if not sparse.issparse(rows):
-        refuse_rounded(data, rows, name, _PASS_OBJECTS)
+    refuse_rounded(data, rows, name, _PASS_OBJECTS)
     return rows
 
 
@@ -170,7 +170,7 @@ def _read_items(data: Any, name: str) -> Points:
     for i, item in enumerate(data):
         place = f"{name}[{i}]"
         if _is_row(item):
-            items[i] = np.asarray(item, np.float64)
+            items[i] = np.asarray(gaps_as_nan(item), np.float64)
             refuse_any(np.isinf(items[i]), items[i], place, FINITE_OR_MISSING)
             refuse_rounded(item, items[i], place, _PASS_OBJECTS)
             continue

@@ -37,6 +37,7 @@ class DTW(Metric, built_in=True):
     """It keeps DTW(1) from being equal to DTW(1.0)."""
 
     _aliases: ClassVar = {"dtw": ()}
+    _refuses_sparse_rows = True
     is_metric = False
 
     def __post_init__(self) -> None:
@@ -67,6 +68,16 @@ class DTW(Metric, built_in=True):
 
     def _encode(self, points: Points) -> Any:
         return points if isinstance(points, PackedSeries) else PackedSeries.of(points)
+
+    def _canonical(self, points: Points) -> Points:
+        """Drop the steps that repeat the last one, as they pad a series at no cost."""
+        if len(points) == 0:
+            return points
+        offsets, steps = PackedSeries.of(points)
+        is_new = np.append(True, (steps[1:] != steps[:-1]).any(axis=1))
+        is_new[offsets[:-1]] = True
+        ends = np.maximum.reduceat(is_new * np.arange(1, len(steps) + 1), offsets[:-1])
+        return np.fromiter(map(steps.__getitem__, map(slice, offsets, ends)), object)
 
     def _layout(self, points: Points) -> str | None:
         if len(points) == 0:

@@ -10,6 +10,7 @@ from dbl.metrics._base import Metric
 
 _LIMITS = np.array([np.pi / 2, 2 * np.pi]) * (1 + 1e-6)
 """Of a latitude and a longitude. The slack admits a pole that was rounded to float32."""
+_STEPS = 2**27
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,7 @@ class Haversine(Metric, built_in=True):
         )
         refuse_any(np.abs(places) > _LIMITS, places, name, rule)
         return places
+
+    def _canonical(self, points: Points) -> Points:
+        """Count in steps of about 30 cm on Earth, in which a longitude may go either way round."""
+        return np.rint(points * (_STEPS / (2 * np.pi))) % _STEPS

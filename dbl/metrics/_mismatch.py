@@ -56,7 +56,7 @@ class Hamming(_MismatchMetric, built_in=True):
 
     def _read(self, data: Any, name: str) -> Points:
         rows = read_flags(data, name)
-        if not sparse.issparse(rows) and rows.dtype == np.float64:
+        if rows.dtype == np.float64:
             refuse_rounded(data, rows, name, "number the values of each column from 0")
         return rows
 

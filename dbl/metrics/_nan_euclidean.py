@@ -25,6 +25,7 @@ class NanEuclidean(Metric, built_in=True):
     _aliases: ClassVar = {"nan_euclidean": ()}
     _allows_gaps = True
     _can_be_infinite = True
+    _refuses_sparse_rows = True
     is_metric = False
 
     def _read(self, data: Any, name: str) -> Points:

@@ -177,7 +177,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
         self._model, self._vote_totals = add_votes(
             source, truth, self._model, self._vote_totals, threads
         )
-        self._fingerprint = self._fingerprint.extended(points, threads)
+        self._fingerprint = self._fingerprint.extended(self.metric_._canonical(points), threads)
         self._evidence = Evidence(np.empty(0, np.int64), is_outdated=True)
 
     def _certifiable_evidence(self) -> Evidence:

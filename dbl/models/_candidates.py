@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from dbl._inputs.matrices import read_matrix
+from dbl._inputs.matrices import read_matrix_with_gaps
 from dbl._inputs.settings import is_auto, is_list
 from dbl._inputs.strings import holds_strings, read_strings
 from dbl._types import Integers, Points
@@ -27,7 +27,8 @@ class Candidate:
             return self.metric._read(X, "X")
         if holds_strings(X):
             return read_strings(X, "X")
-        return read_matrix(X, "X") if len(getattr(X, "shape", ())) == 2 else read_objects(X, "X")
+        is_table = len(getattr(X, "shape", ())) == 2
+        return read_matrix_with_gaps(X, "X") if is_table else read_objects(X, "X")
 
     def rows_needed(self, n_training: int) -> int:
         return math.ceil(self.metric.share * n_training) if isinstance(self.metric, Fitted) else 0

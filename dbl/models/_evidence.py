@@ -103,7 +103,7 @@ def measure(
     random: np.random.Generator,
 ) -> tuple[Evidence, Fingerprint]:
     split, counter = shaper.split, RowCounter.of(shaper, shaped)
-    blank = Fingerprint.blank(shaper.sample.points_under(shaped.parliament.metric), split.n_rows)
+    blank = Fingerprint.blank(shaper.sample.canonical_under(shaped.parliament.metric), split.n_rows)
     held_values, is_counting = sorted_distinct(held_hashes), split.obstacle is None
     work = Measurement(counter, labels, split.held, held_values, blank.precision, is_counting)
     fingerprint, sums, of_holdout = source.reduce(work, (blank, None, None))

@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from dbl._files.saveable import Saveable
 from dbl._inputs.columns import require_recorded_columns
-from dbl._inputs.fingerprint import Fingerprint
+from dbl._inputs.fingerprint import Fingerprint, is_watching
 from dbl._inputs.matrices import read_matrix
-from dbl._inputs.settings import read_threads
+from dbl._inputs.settings import is_list, read_threads
 from dbl._model.model import Model
 from dbl._types import Floats, Integers, Points
 from dbl.metrics._resolve import has_trait
@@ -46,7 +46,8 @@ class MetricModel(Saveable, BaseEstimator):
         require_recorded_columns(self, X, points)
         if not is_embedded:
             search.require_comparable(points, "X", "the model")
-        self._fingerprint.notice(points)
+        if is_watching():
+            self._fingerprint.notice(search.metric._canonical(points))
         return points
 
     @property
@@ -67,9 +68,11 @@ class MetricModel(Saveable, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags, is_pairwise = super().__sklearn_tags__(), is_precomputed(self.metric)
-        tags.input_tags.sparse = not is_pairwise
+        metrics = self.metric if is_list(self.metric) else [self.metric]
+        refuses_sparse = any(has_trait(metric, "_refuses_sparse_rows") for metric in metrics)
+        tags.input_tags.sparse = not (is_pairwise or refuses_sparse)
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_pairwise
-        tags.input_tags.allow_nan = has_trait(self.metric, "_allows_gaps")
+        tags.input_tags.allow_nan = all(has_trait(metric, "_allows_gaps") for metric in metrics)
         return tags
 
 

@@ -63,13 +63,21 @@ class Batch:
 
     @cached_property
     def _exact_hashes(self) -> Hashes:
-        return row_hashes(self.points, threads=self.threads)
+        return row_hashes(self._canonical, threads=self.threads)
+
+    @cached_property
+    def _canonical(self) -> Points:
+        return self.points if self.metric is None else self.metric._canonical(self.points)
+
+    def canonical_under(self, metric: Metric) -> Points:
+        is_first = metric == self.metric
+        return self._canonical if is_first else metric._canonical(self.points_under(metric))
 
     def keys(self, metric: Metric, precision: Precision) -> Keys:
         """Return those of the points as this metric reads them, as it will read later ones."""
         if metric != self.metric:
-            return Keys.of(self.points_under(metric), precision, self.threads)
-        return Keys(self._exact_hashes, row_hashes(self.points, precision, self.threads))
+            return Keys.of(self.canonical_under(metric), precision, self.threads)
+        return Keys(self._exact_hashes, row_hashes(self._canonical, precision, self.threads))
 
     def membership(self, model: UnlabelledModel, places: Integers) -> Membership:
         """One search of all the rows serves every later call, unless this one wants only a few."""

@@ -85,7 +85,7 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         require_rows(points)
         record_columns(self, X, points)
         rows, threads = points.shape[0], read_threads(self.n_jobs)
-        self._fingerprint = Fingerprint.of(points, threads)
+        self._fingerprint = Fingerprint.of(metric._canonical(points), threads)
         labels = read_labels(y, rows)
         if labels.soft:
             raise ValueError("y must hold one class for each row; KNRClassifier takes soft labels")
@@ -136,7 +136,8 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         # Where fewer than k rows may be in reach, a vote is not a plain majority.
         is_binary = len(self.classes_) <= 2 and not metric._can_be_infinite
         slack = leave_one_out_slack(rows, self.n_neighbors_, delta, is_binary)
-        errors = self._errors or self._leave_out(search.points, row_hashes(search.points))
+        points = search.points
+        errors = self._errors or self._leave_out(points, row_hashes(metric._canonical(points)))
         assumptions = (
             independence("rows"),
             "The rows had no part in choosing the features, their scaling, the metric or k.",

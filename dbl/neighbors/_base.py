@@ -8,6 +8,7 @@ from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils.validation import check_is_fitted
 
 from dbl._inputs.columns import record_columns, require_recorded_columns
+from dbl._inputs.fingerprint import Fingerprint, is_watching
 from dbl._inputs.sequences import read_column, refuse_any
 from dbl._inputs.settings import read_count, read_option, read_radius, read_threads
 from dbl._search import NeighborLists, Search
@@ -104,6 +105,11 @@ class NeighborsEstimator(BaseEstimator):
         if not (is_plain and X.shape[1:] == (getattr(self, "n_features_in_", None),)):
             require_recorded_columns(self, X, queries)
         self._search.require_comparable(queries, "X", "the model")
+        metric = self._search.metric
+        if is_watching() and not metric._points_are_columns:
+            Fingerprint.of(metric._canonical(self._search.points)).notice(
+                metric._canonical(queries)
+            )
         return queries
 
     def __sklearn_tags__(self) -> Any:

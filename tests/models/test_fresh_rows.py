@@ -15,7 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, normalize
 
 import dbl
 from dbl._inputs.fingerprint import Fingerprint
@@ -35,6 +35,8 @@ def refused():
         dbl.KNRClassifier(),
         dbl.KNRRegressor(),
         dbl.KNNClassifier(),
+        dbl.neighbors.KNeighborsClassifier(1),
+        dbl.neighbors.RadiusNeighborsRegressor(100),
         dbl.Winnow(),
         dbl.Certified(Ridge()),
         make_pipeline(StandardScaler(), dbl.KNRClassifier()),
@@ -152,3 +154,27 @@ def test_new_draws_of_deduplicated_rows_need_the_users_word(random):
     with pytest.raises(ValueError, match="allow_repeats=True"):
         holdout(model, cells[2000:], cells[2000:, 0])
     assert holdout(model, cells[2000:], cells[2000:, 0], allow_repeats=True).n_samples == 1000
+
+
+def padded_series(rows):
+    return np.pad(rows, [(0, 0), (0, 3)], mode="edge")
+
+
+@pytest.mark.parametrize(
+    ("metric", "width", "respell"),
+    [
+        ("cosine", 30, normalize),
+        ("cosine", 30, lambda rows: sparse.csr_array(normalize(rows.astype("f4")))),
+        ("cosine", 2, normalize),
+        ("haversine", 2, lambda places: np.c_[places[:, 0], places[:, 1] % (2 * np.pi)]),
+        ("dtw", 6, padded_series),
+    ],
+)
+@pytest.mark.parametrize("kind", [dbl.KNNClassifier, dbl.KNRClassifier])
+def test_what_the_metric_ignores_hides_no_copy(metric, width, respell, kind, random):
+    rows, coins = random.uniform(-1, 1, (600, width)), random.integers(2, size=600)
+    model, copies = kind(n_neighbors=1, metric=metric, random_state=0), respell(rows)
+    with refused():
+        holdout(model.fit(rows, coins), copies, coins)
+    both = [*rows, *(copies.toarray() if sparse.issparse(copies) else copies)]
+    assert model.fit(both, np.tile(coins, 2)).certify().bound >= 0.5
