@@ -64,7 +64,7 @@ def refuse_rounded(given: Any, converted: Any, name: str, advice: str) -> None:
     """Raise if an integer changed on becoming a float. Ids that differ must not become equal."""
     if sparse.issparse(converted):
         name = f"{name}.data"
-        given = sparse.coo_array(given).data
+        given = given.copy().tocoo().data
         converted = given.astype(np.float64)
     is_faulty = np.abs(converted) >= 2**53
     if is_faulty.any():

@@ -131,7 +131,7 @@ def test_a_loaded_model_knows_its_rows_and_takes_further_votes(path):
         (dbl.KNRClassifier(metric=lambda a, b: abs(a - b).sum()), "callable metric"),
         (dbl.KNNClassifier(metric=dbl.metrics.Custom(lambda a, b: 1)), "callable metric"),
         (dbl.KNRClassifier(metric=dbl.metrics.Fitted(lambda X, y: "manhattan")), "set_params"),
-        (dbl.Certified(SVC()), "SVC is not one of dbl's"),
+        (dbl.Certified(SVC()), "SVC is not one of the models"),
     ],
 )
 def test_code_is_refused_and_the_old_file_stays(model, message, path):

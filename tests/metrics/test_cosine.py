@@ -25,7 +25,11 @@ def cosine(queries, points):
         squares = products**2 / (in_order(a**2)[:, None] * in_order(b**2))
         distances = 1 - np.copysign(np.sqrt(np.minimum(squares, 1)), products)
         chords = in_order((units(a)[:, None] - units(b)) ** 2) / 2
-    return np.nan_to_num(np.where(distances < 2**-10, chords, distances), nan=1)
+        masses = in_order(a**2)[:, None] * in_order(b**2)
+        sines = (masses - products**2) / masses
+        are_exact = (a % 1 == 0).all(axis=1)[:, None] & (b % 1 == 0).all(axis=1) & (masses < 2**53)
+        near = np.where(are_exact, sines / (1 + np.sqrt(1 - sines)), chords)
+    return np.nan_to_num(np.where(distances < 2**-10, near, distances), nan=1)
 
 
 SAMPLES = {
@@ -83,3 +87,13 @@ def test_nearly_parallel_rows_keep_their_order():
 def test_a_shared_offset_does_not_defeat_the_filter(random):
     rows = 1e7 + random.standard_normal((3000, 20))
     assert dbl.Index(rows, "cosine", "brute")._search.count_distances(rows[:50], 5) < 50 * 20
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_nearly_parallel_counts_tie(container):
+    for base in range(20, 40):
+        distances, indices = dbl.Index(container(base + np.eye(4)), "cosine").query([[1] * 4], 4)
+        assert indices.tolist() == [[0, 1, 2, 3]]
+        assert distances == pytest.approx(
+            1 - (4 * base + 1) / 2 / np.hypot(base + 1, 3**0.5 * base)
+        )

@@ -252,7 +252,7 @@ def test_a_query_may_have_any_length_and_an_index_keeps_a_copy(random):
         (pd.DataFrame({"a": [[1, 2]], "b": [[3]]}), "a number for each channel"),
         ([np.ones((3, 2)), np.ones((2, 3))], r"points\[1\] has 3 channels"),
         (np.ma.masked_equal([[1, 2]], 2), r"points\[0, 1\] is masked"),
-        ([np.ma.masked_equal([1, 2], 2)], r"points\[0\]\[1\] is masked"),
+        ([np.ma.masked_equal([1, 2], 2)], r"points\[0, 1\] is masked"),
         (sparse.eye_array(3), "dense array or a sequence of series"),
     ],
 )

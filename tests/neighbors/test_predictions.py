@@ -16,7 +16,7 @@ WEIGHTS = ["uniform", None, "distance", lambda d: 1 / (1 + d), lambda d: 1.9 - d
 @pytest.fixture
 def rows(random, monkeypatch):
     """Some queries are training rows, at distance zero."""
-    monkeypatch.setattr(_votes, "BLOCK_SIZE", 30)
+    monkeypatch.setattr(_votes, "CACHED_TOTALS", 30)
     X = random.random((80, 3))
     return X, np.vstack([random.random((20, 3)), X[:4]])
 

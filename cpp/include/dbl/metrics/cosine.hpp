@@ -3,7 +3,8 @@
 // The distance is 1 - c, where c^2 = (a.b)^2 / (a.a b.b) and each sum is taken in column order. So
 // rows of small integers tie wherever their true distances do, and rows that share no column are at
 // exactly 1. For nearly parallel rows that subtraction would lose the digits that order them. Their
-// distance is half the squared Euclidean distance of the unit rows, which is the same number.
+// distance comes from 1 - c^2 if the sums are exact, and is otherwise half the squared Euclidean
+// distance of the unit rows, which is the same number.
 #pragma once
 
 #include <algorithm>
@@ -42,6 +43,15 @@ double make_moderate(Held& held) {
   const double unit = NormTwo::unit(largest);
   for (double& value : held.values()) value /= unit;
   return sum_of_squares(held.row());
+}
+
+template <class A, class B>
+__attribute__((noinline)) bool are_whole(const A& a, const B& b) {
+  bool result = true;
+  for_each_pair(a, b, [&](std::int64_t /*column*/, double x, double y) {
+    result = result && x == std::trunc(x) && y == std::trunc(y);
+  });
+  return result;
 }
 
 /// Rows are divided by their largest values first, so that exact multiples are at exactly 0.
@@ -152,9 +162,15 @@ class BasicCosine {
 
     template <class Row>
     double from_sums(const Sums& sums, const Row& point) const {
-      const double square = sums.product * sums.product / (squares_ * sums.squares);
-      const double result = 1 - std::copysign(std::sqrt(std::min(square, 1.0)), sums.product);
-      return result < 0x1p-10 ? detail::half_squared_chord(row(), point) : result;
+      const double masses = detail::unfused(squares_ * sums.squares);
+      const double shared = detail::unfused(sums.product * sums.product);
+      const double result =
+          1 - std::copysign(std::sqrt(std::min(shared / masses, 1.0)), sums.product);
+      if (result >= 0x1p-10) return result;
+      if (masses >= 0x1p53 || !detail::are_whole(row(), point))
+        return detail::half_squared_chord(row(), point);
+      const double squared_sine = (masses - shared) / masses;
+      return squared_sine / (1 + std::sqrt(1 - squared_sine));
     }
 
     Held query_;
