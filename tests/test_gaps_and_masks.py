@@ -14,6 +14,7 @@ MASKED = np.ma.masked_equal([[1, -999], [5, 2]], -999)
 FORMS = {
     "masked": MASKED,
     "masked rows": list(MASKED),
+    "a column of masked rows": pd.Series(list(MASKED)),
     "none": [[1, None], [5, 2]],
     "na in a list": [[1, pd.NA], [5, 2]],
     "na among objects": pd.DataFrame([[1, pd.NA], [5, 2]]),

@@ -32,9 +32,10 @@ def first_masked(data: Any) -> str | None:
 
 
 def unmasked(data: Any) -> Any:
-    """Return the data with NaN for each masked number."""
-    if isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biufO":
-        return np.where(data.mask, np.nan, data.data) if np.ma.is_masked(data) else data.data
+    """Return the data with NaN for each masked value."""
+    if isinstance(data, np.ma.MaskedArray):
+        values = data.data if data.dtype.kind in "biuf" else data.data.astype(object)
+        return np.where(data.mask, np.nan, values) if np.ma.is_masked(data) else data.data
     return list(map(unmasked, data)) if _lists_masked_rows(data) else data
 
 
@@ -65,6 +66,6 @@ def exact_cells(data: Any) -> NDArray[np.object_]:
 
 
 def _lists_masked_rows(data: Any) -> bool:
-    return isinstance(data, list | tuple) and any(
-        issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, data))
-    )
+    is_column = getattr(data, "ndim", 0) == 1 and data.dtype == np.dtype(object)
+    kinds = set(map(type, data)) if is_column or isinstance(data, list | tuple) else ()
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds)

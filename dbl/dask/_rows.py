@@ -15,9 +15,8 @@ from dbl._inputs.matrices import stacked
 from dbl._inputs.settings import is_integer, read_threads
 from dbl._types import Integers, Points
 from dbl.dask._chunks import Chunks, RowRange
-from dbl.metrics import Metric
 from dbl.models._base import KNRModel, read_batch
-from dbl.models._candidates import Candidate, read_candidates
+from dbl.models._candidates import first_reader, read_candidates
 from dbl.models._rows import Batch
 
 SAMPLE_ROWS, SAMPLE_VALUES = 200_000, 2**26
@@ -75,8 +74,7 @@ class ChunkReader:
     """Of no rows. Once it is known, it gives every chunk the same classes."""
 
     def read(self, X: Any, y: Any, span: RowRange) -> Batch:
-        # The other metrics read the points of this one, which rows of numbers allow best.
-        candidate = max(read_candidates(self.model.metric, X), key=_reads_rows)
+        candidate = first_reader(read_candidates(self.model.metric, X))
         # Dask runs the chunks side by side, so by default each takes one thread.
         threads = read_threads(self.model.n_jobs or 1)
         batch = read_batch(candidate, threads, X, partial(self.model._read_truth, y))
@@ -86,10 +84,6 @@ class ChunkReader:
     def reduce(self, work: Callable[[Batch], Any], X: Any, y: Any, span: RowRange) -> Any:
         chunk = self.read(X, y, span)
         return _by_halves(work, chunk, 0, len(chunk.numbers))
-
-
-def _reads_rows(candidate: Candidate) -> bool:
-    return not isinstance(candidate.metric, Metric) or candidate.metric._averages_rows
 
 
 def _by_halves(work: Callable[[Batch], Any], chunk: Batch, first: int, end: int) -> Any:

@@ -93,7 +93,8 @@ class Metric(ABC):
     def _canonical(self, points: Points) -> Points:
         """Return points that are equal wherever these are two spellings of one point.
 
-        The guards against copies hash them. Merging close points too only makes a bound looser.
+        The guards against copies hash them. Different points must stay apart, or they would pass
+        for discrete data, among whose repeats a training row goes unnoticed.
         """
         return points
 

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from dbl._batches import chunks
 from dbl._inputs.matrices import stacked
-from dbl._types import Floats, Points, Singles
+from dbl._types import Floats, Points
 from dbl.metrics._base import VectorMetric
 
 
@@ -32,18 +32,16 @@ class Cosine(VectorMetric, built_in=True):
         """Divide each row by its largest value, and round away what that division changed."""
         if points.shape[0] == 0:
             return points
-        # Few columns need more bits to keep their directions apart.
-        bits = min(max(48 // points.shape[1], 8), 16)
         if sparse.issparse(points):
             largest = np.repeat(abs(points).max(axis=1).toarray().ravel(), np.diff(points.indptr))
-            values = _rounded_ratios(points.data, largest, bits)
+            values = _rounded_ratios(points.data, largest)
             return sparse.csr_array((values, points.indices, points.indptr), points.shape)
         blocks = (points[some] for some in chunks(len(points), 1 + 2**18 // points.shape[1]))
-        return stacked([_rounded_ratios(rows, abs(rows).max(1)[:, None], bits) for rows in blocks])
+        return stacked([_rounded_ratios(rows, abs(rows).max(1)[:, None]) for rows in blocks])
 
 
-def _rounded_ratios(values: Floats, largest: Floats, bits: int) -> Singles:
+def _rounded_ratios(values: Floats, largest: Floats) -> Floats:
     ratios = np.divide(values, np.where(largest > 0, largest, 1), dtype=np.float64)
     mantissas, exponents = np.frexp(ratios)
-    rounded: Singles = np.ldexp(np.rint(mantissas * 2**bits), exponents - bits).astype(np.float32)
+    rounded: Floats = np.ldexp(np.rint(mantissas * 2**36), exponents - 36)
     return rounded

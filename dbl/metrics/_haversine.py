@@ -10,7 +10,6 @@ from dbl.metrics._base import Metric
 
 _LIMITS = np.array([np.pi / 2, 2 * np.pi]) * (1 + 1e-6)
 """Of a latitude and a longitude. The slack admits a pole that was rounded to float32."""
-_STEPS = 2**27
 
 
 @dataclass(frozen=True)
@@ -46,5 +45,6 @@ class Haversine(Metric, built_in=True):
         return places
 
     def _canonical(self, points: Points) -> Points:
-        """Count in steps of about 30 cm on Earth, in which a longitude may go either way round."""
-        return np.rint(points * (_STEPS / (2 * np.pi))) % _STEPS
+        """Bring the longitude within half a turn, and round away what that changed."""
+        turns = np.rint(points / (2 * np.pi))  # 0 for a latitude
+        return np.rint((points - 2 * np.pi * turns) * 2**40) / 2**40

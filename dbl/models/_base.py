@@ -21,7 +21,7 @@ from dbl._types import Floats, Integers, Points
 from dbl.bounds._constraints import LabelConstraint
 from dbl.bounds._split import read_groups
 from dbl.metrics import Metric
-from dbl.models._candidates import Candidate, is_precomputed, read_candidates
+from dbl.models._candidates import Candidate, first_reader, is_precomputed, read_candidates
 from dbl.models._election import VoteTotals
 from dbl.models._evidence import Evidence
 from dbl.models._fit import FitResult, add_votes, fit
@@ -121,7 +121,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
     def _fit_in_memory(self, settings: Settings, X: Any, *columns: Any) -> Self:
         X = list(X) if isinstance(X, Iterator) else X  # each candidate metric reads it
         candidates = read_candidates(self.metric, X)
-        batch = read_batch(candidates[0], settings.threads, X, *columns)
+        batch = read_batch(first_reader(candidates), settings.threads, X, *columns)
         return self._fit_to(MemoryRows(batch), X, settings, candidates)
 
     def _fit_to(

@@ -43,6 +43,18 @@ class Candidate:
         return metric
 
 
+def first_reader(candidates: list[Candidate]) -> Candidate:
+    """Return the candidate whose points the others read, and by which copies are recognised."""
+
+    def merit(candidate: Candidate) -> tuple[bool, bool]:
+        metric = candidate.metric
+        if isinstance(metric, Fitted):
+            return True, False
+        return metric._averages_rows, metric._ignores_lengths
+
+    return max(candidates, key=merit)
+
+
 def is_precomputed(metric: Any) -> bool:
     return has_trait(metric, "_points_are_columns")
 

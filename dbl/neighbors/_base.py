@@ -16,6 +16,7 @@ from dbl._types import Floats, Integers, Points
 from dbl.metrics._resolve import has_trait
 from dbl.neighbors._distance import Distance, allows_sparse, resolve_distance
 from dbl.neighbors._lists import as_graph, as_lists, filtered, in_index_order, query_numbers
+from dbl.neighbors._searches import PrecomputedSearch
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute", "cover_tree")
 _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
@@ -106,7 +107,7 @@ class NeighborsEstimator(BaseEstimator):
             require_recorded_columns(self, X, queries)
         self._search.require_comparable(queries, "X", "the model")
         metric = self._search.metric
-        if is_watching() and not metric._points_are_columns:
+        if is_watching() and not isinstance(self._search, PrecomputedSearch):
             Fingerprint.of(metric._canonical(self._search.points)).notice(
                 metric._canonical(queries)
             )

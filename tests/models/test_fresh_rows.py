@@ -36,6 +36,7 @@ def refused():
         dbl.KNRRegressor(),
         dbl.KNNClassifier(),
         dbl.neighbors.KNeighborsClassifier(1),
+        dbl.neighbors.KNeighborsClassifier(1, metric="canberra"),
         dbl.neighbors.RadiusNeighborsRegressor(100),
         dbl.Winnow(),
         dbl.Certified(Ridge()),
@@ -164,7 +165,7 @@ def padded_series(rows):
     ("metric", "width", "respell"),
     [
         ("cosine", 30, normalize),
-        ("cosine", 30, lambda rows: sparse.csr_array(normalize(rows.astype("f4")))),
+        ("cosine", 30, lambda rows: sparse.csr_array(normalize(rows))),
         ("cosine", 2, normalize),
         ("haversine", 2, lambda places: np.c_[places[:, 0], places[:, 1] % (2 * np.pi)]),
         ("dtw", 6, padded_series),
@@ -178,3 +179,19 @@ def test_what_the_metric_ignores_hides_no_copy(metric, width, respell, kind, ran
         holdout(model.fit(rows, coins), copies, coins)
     both = [*rows, *(copies.toarray() if sparse.issparse(copies) else copies)]
     assert model.fit(both, np.tile(coins, 2)).certify().bound >= 0.5
+
+
+@pytest.mark.parametrize(("metric", "centre"), [("cosine", [9] * 6), ("haversine", [1.3, -0.1])])
+def test_close_training_rows_are_still_known(metric, centre, random):
+    rows, coins = random.normal(centre, 0.01, (3000, len(centre))), random.integers(2, size=3000)
+    model = dbl.KNNClassifier(1, metric).fit(rows, coins)
+    for some in (rows[:300], rows[:300].round(7)):
+        with refused():
+            holdout(model, some, coins[:300])
+
+
+def test_any_candidate_may_know_a_copy(random):
+    rows, coins = random.normal(size=(200, 20)), random.integers(2, size=200)
+    model = dbl.KNRClassifier(400, 1, metric=["euclidean", "cosine"], random_state=0)
+    model.fit(np.vstack([rows * scale for scale in (1, 3, 10, 30)]), np.tile(coins, 4))
+    assert model.certify().bound >= 0.5
