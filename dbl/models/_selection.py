@@ -78,7 +78,7 @@ def _make_folds(shaper: Shaper, random: np.random.Generator) -> list[Fold]:
     is_fresh = ~np.isin(shaper.sample.numbers[training.places], shaper.split.for_metrics)
     folds = [
         Fold(np.sort(fit), check[is_fresh[check]])
-        for fit, check in make_folds(training.groups, order, random)
+        for fit, check in make_folds(training.groups, order)
     ]
     return [fold for fold in folds if len(fold.check)] or [Fold(np.sort(order), order)]
 

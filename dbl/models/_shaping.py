@@ -13,11 +13,14 @@ from dbl._types import Integers, Points
 from dbl.metrics import Metric
 from dbl.models._candidates import Candidate
 from dbl.models._learning import learn
-from dbl.models._learning.examples import Examples
+from dbl.models._learning.examples import Examples, Sizes
 from dbl.models._parliament import Parliament, cluster_parliament, read_parliament, read_size
 from dbl.models._rows import Batch, TrainingRows
 from dbl.models._settings import Settings
 from dbl.models._split import RowSplit
+
+MOST_GROWN = 4000
+"""Trials may raise p up to this. Beyond it, bytes and time matter more than they gain."""
 
 Advance = Callable[[float], object]
 """Reports that a further share of the work is done."""
@@ -77,21 +80,23 @@ class Shaper:
             centres = cluster_parliament(metric, *rows, task.strata, size, random, settings.threads)
             return self._shaped(centres, points, training)
         examples = Examples(*rows, training.groups, task, random, settings.threads, advance)
-        least = max(16, 4 * n_strata, settings.k or 1) if is_auto(settings.size) else size
+        sizes = Sizes(size, size, size)
+        if is_auto(settings.size):
+            least = min(max(16, 4 * n_strata, settings.k or 1), size)
+            sizes = Sizes(least, size, max(size, min(len(training), MOST_GROWN)))
         is_free = self._candidates[metric_index].is_free
-        return self._learned(examples, None if is_free else metric, training, size, least)
+        return self._learned(examples, None if is_free else metric, training, sizes)
 
     def _learned(
         self,
         examples: Examples,
         metric: Metric | None,
         training: TrainingRows,
-        size: int,
-        least_size: int,
+        sizes: Sizes,
     ) -> ShapedModel:
         k, is_softmax = self.settings.k, self.settings.weighting is _core.Weights.softmax
         # With one neighbour, nothing but the labels would have a gradient.
-        learned = learn(examples, metric, size, least_size, None if k == 1 else k)
+        learned = learn(examples, metric, sizes, None if k == 1 else k)
         shaped = self._shaped(learned.parliament, examples.points, training, learned.embedding)
         if k == 1 or not is_softmax or not self.sample.truth.keeps_learned_labels:
             return shaped

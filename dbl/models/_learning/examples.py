@@ -2,11 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dbl._types import Floats, Integers, Points
 from dbl.models._learning.tasks import Task
+
+
+class Sizes(NamedTuple):
+    """The range of p in which trials may choose, and where they start."""
+
+    least: int
+    usual: int
+    most: int
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,9 @@ class Examples:
     random: np.random.Generator
     threads: int
     advance: Callable[[float], object]
+    rival_errors: Floats | None = None
+    """Of another kind of model in its trials, with NaN for the examples that those did not check.
+    A learner that cannot do better gives up."""
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -15,7 +15,7 @@ from dbl._model.membership import Membership
 from dbl._types import Floats, Integers
 from dbl.metrics import Metric
 from dbl.models._kmeans import draw_by_weight, draw_seats
-from dbl.models._learning.examples import Examples
+from dbl.models._learning.examples import Examples, Sizes
 from dbl.models._learning.run import ROUND, Hyperparameters, Learned, Run
 from dbl.models._learning.shortlists import Shortlists
 from dbl.models._learning.trials import LONG_EPOCHS, Fold, Options, Trials, make_folds
@@ -28,30 +28,38 @@ TRIAL_SHARE = 0.06
 
 
 def learn_points(
-    examples: Examples, order: Integers, metric: Metric, size: int, k: int | None
-) -> Learned:
+    examples: Examples, order: Integers, metric: Metric, sizes: Sizes, k: int | None
+) -> Learned | None:
+    """Return None if the trials lose to the rival."""
+    size = sizes.usual
     counts = (k or FEW_NEIGHBOURS, k or MANY_NEIGHBOURS)
     options = [Hyperparameters(size, min(count, size)) for count in counts]
     judges = order[: max(12 * size, 32_768)]
     # Three times as deep as needed, so that few lists run out when candidates are dropped.
     lists = Shortlists(examples, metric, judges, min(3 * options[-1].k, 2 * size))
     lists.add(draw_seats(examples.weights, examples.task.strata, size, examples.random))
-    option, confidence = _choose_option(lists, options)
+    if (chosen := _choose_option(lists, options)) is None:
+        return None
+    option, confidence = chosen
     _choose_points(lists, replace(option, epochs=min(option.epochs, TRIAL_EPOCHS)))
     return PointRun(lists.completed(option.k), order, option).train(0.4).learned(confidence)
 
 
-def _choose_option(lists: Shortlists, options: Options) -> tuple[Hyperparameters, float]:
+def _choose_option(lists: Shortlists, options: Options) -> tuple[Hyperparameters, float] | None:
     """Return the best option and its confidence, by trials with the first, random candidates."""
     folds = [
         Fold(fit, others)
-        for fit, check in make_folds(lists.examples.groups, lists.judges, lists.examples.random)
+        for fit, check in make_folds(lists.examples.groups, lists.judges)
         if len(others := np.setdiff1d(check, lists.candidates))
     ]
     if not folds:
         return replace(options[0], epochs=LONG_EPOCHS), 1
     trials = Trials(lists.examples, folds, partial(PointRun, lists), TRIAL_SHARE)
+    if trials.loses(options[0], 1.3):
+        return None
     option = trials.best_length(trials.best(*options))
+    if trials.loses(option, 1.1):  # choosing the points will gain about so much
+        return None
     return option, trials.outcome(option).confidence
 
 

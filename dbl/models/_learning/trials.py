@@ -30,16 +30,25 @@ class Fold(NamedTuple):
     check: Integers
 
 
-def make_folds(groups: Integers | None, order: Integers, random: np.random.Generator) -> list[Fold]:
-    """Split shuffled examples into folds that keep their order. Too few examples give no fold."""
+def make_folds(groups: Integers | None, order: Integers) -> list[Fold]:
+    """Return as many folds of a quarter as it takes to check enough examples."""
+    count = max(FOLDS, len(order) // MOST_CHECKS)
+    wanted = min(count, math.ceil(ENOUGH_CHECKS * count / max(len(order), 1)))
+    return first_folds(groups, order, count, wanted)
+
+
+def first_folds(groups: Integers | None, order: Integers, count: int, wanted: int) -> list[Fold]:
+    """Cut shuffled examples into ``count`` blocks, and make a fold of each of the first ones.
+
+    So first folds of any size overlap. They keep the order, and too few examples give no fold.
+    """
     units = np.arange(len(order))
     if groups is not None:
-        names, numbers = np.unique(groups[order], return_inverse=True)
-        units = random.permutation(len(names))[numbers]
-    count = max(FOLDS, len(order) // MOST_CHECKS)
-    wanted = range(min(count, math.ceil(ENOUGH_CHECKS * count / max(len(order), 1))))
-    folds = [Fold(order[units % count != i], order[units % count == i]) for i in wanted]
-    return [fold for fold in folds if len(fold.fit) >= 24 and len(fold.check) > 0]
+        _, firsts, numbers = np.unique(groups[order], return_index=True, return_inverse=True)
+        units = firsts.argsort().argsort()[numbers]
+    blocks = units * count // (units.max(initial=0) + 1)
+    folds = [Fold(order[blocks != i], order[blocks == i]) for i in np.unique(blocks)[:wanted]]
+    return [fold for fold in folds if len(fold.fit) >= 24]
 
 
 class TrialResult(NamedTuple, Generic[RunType]):
@@ -61,7 +70,8 @@ class Trials(Generic[RunType]):
         share: float,
     ) -> None:
         self._folds, self._prepare, self._share = folds, prepare, share
-        self._weights = np.concatenate([examples.weights[fold.check] for fold in folds])
+        self._checked = np.concatenate([fold.check for fold in folds])
+        self._weights, self._rival = examples.weights[self._checked], examples.rival_errors
         self._outcomes: dict[Hyperparameters, TrialResult[RunType]] = {}
 
     def best(self, *options: Hyperparameters, margin: float = MARGIN) -> Hyperparameters:
@@ -71,6 +81,13 @@ class Trials(Generic[RunType]):
     def best_length(self, option: Hyperparameters) -> Hyperparameters:
         long, brief = replace(option, epochs=LONG_EPOCHS), replace(option, epochs=BRIEF_EPOCHS)
         return self.best(long, option, brief)
+
+    def loses(self, option: Hyperparameters, allowance: float) -> bool:
+        """Tell whether the option errs at least ``allowance`` times as much as the rival does."""
+        if self._rival is None:
+            return False
+        errors, rival = self.outcome(option).errors, self._rival[self._checked]
+        return bool(np.nansum(self._weights * (errors - allowance * rival)) >= 0)
 
     def outcome(self, option: Hyperparameters) -> TrialResult[RunType]:
         if option not in self._outcomes:

@@ -9,7 +9,7 @@ from dbl._inputs.matrices import as_dense, unit_rows
 from dbl._model.encoder import Embedding, Scaling
 from dbl._types import Integers
 from dbl.metrics import Metric
-from dbl.models._learning.examples import Examples
+from dbl.models._learning.examples import Examples, Sizes
 from dbl.models._learning.principal import first_factor
 from dbl.models._learning.run import Hyperparameters, Learned
 from dbl.models._learning.scaling import choose_scaling, even_scaling, neighbour_errors, sample_size
@@ -26,47 +26,49 @@ SHRINKAGE = 0.1
 TRIAL_SHARE = 0.06
 
 
-def learn_metric(
-    examples: Examples, order: Integers, size: int, least_size: int, k: int | None
-) -> Learned:
+def learn_metric(examples: Examples, order: Integers, sizes: Sizes, k: int | None) -> Learned:
     """Learn the parliament and a low-rank Mahalanobis metric."""
     scaling = choose_scaling(examples, order)
     features = scaling.features(examples.points, examples.rows)
     rank = min(features.n_columns, 32 if examples.task.truth.shape[1] <= 32 else 64)
     space = Space(features, first_factor(examples, features, order, rank), rank)
-    usual = Hyperparameters(size, k or NEIGHBOURS)
+    usual = Hyperparameters(sizes.usual, k or NEIGHBOURS)
     options = [usual, replace(usual, map_rate=0), replace(usual, map_shrinkage=SHRINKAGE)]
     if _rank_loses_neighbours(examples, space, order):
         options.append(replace(usual, has_map=False))
-    run, confidence = _train(examples, order, space, options, least_size)
+    run, confidence = _train(examples, order, space, options, sizes)
     sample = order[: sample_size(features.n_columns, len(features.scales) == 0)]
     variances = features.variances(sample, examples.threads)
     embedding = Embedding(scaling, run.space.factor, run.space.rank, variances)
     return replace(run.learned(confidence), embedding=embedding)
 
 
-def learn_positions(
-    examples: Examples, order: Integers, size: int, least_size: int, k: int | None
-) -> Learned:
+def learn_positions(examples: Examples, order: Integers, sizes: Sizes, k: int | None) -> Learned:
     """Learn the parliament under the Euclidean metric, in the user's own units."""
     scaling = even_scaling(examples, order)
     features = scaling.features(examples.points, examples.rows)
-    space, usual = Space(features, None, features.n_columns), Hyperparameters(size, k or NEIGHBOURS)
-    run, confidence = _train(examples, order, space, [usual], least_size)
+    space, usual = (
+        Space(features, None, features.n_columns),
+        Hyperparameters(sizes.usual, k or NEIGHBOURS),
+    )
+    run, confidence = _train(examples, order, space, [usual], sizes)
     learned = run.learned(confidence)
     positions = scaling.centres + learned.parliament.source / scaling.scales
     return replace(learned, parliament=replace(learned.parliament, source=positions))
 
 
 def learn_directions(
-    examples: Examples, order: Integers, metric: Metric, size: int, least_size: int, k: int | None
+    examples: Examples, order: Integers, metric: Metric, sizes: Sizes, k: int | None
 ) -> Learned:
     """Learn the parliament on the unit sphere, where Euclidean neighbours are those by angle."""
     units = unit_rows(as_dense(examples.points[examples.rows])).astype(np.float32)
     examples, columns = replace(examples, points=units, rows=np.arange(len(units))), units.shape[1]
     features = Scaling(np.zeros(columns), np.ones(columns)).features(units, examples.rows)
-    space, usual = Space(features, None, columns, True), Hyperparameters(size, k or NEIGHBOURS)
-    run, confidence = _train(examples, order, space, [usual], least_size)
+    space, usual = (
+        Space(features, None, columns, True),
+        Hyperparameters(sizes.usual, k or NEIGHBOURS),
+    )
+    run, confidence = _train(examples, order, space, [usual], sizes)
     learned = run.learned(confidence)
     # The metric's distance is a squared chord, so its own square varies twice as fast.
     parliament = replace(learned.parliament, metric=metric)
@@ -85,20 +87,20 @@ def _rank_loses_neighbours(examples: Examples, space: Space, order: Integers) ->
 
 
 def _train(
-    examples: Examples, order: Integers, space: Space, options: Options, least_size: int
+    examples: Examples, order: Integers, space: Space, options: Options, sizes: Sizes
 ) -> tuple[VectorRun, float]:
     """Choose an option, then train on all examples, with more seats where its trial erred."""
-    folds = make_folds(examples.groups, order, examples.random)
+    folds = make_folds(examples.groups, order)
     if not folds:
         option = replace(_gentle(options[0]), epochs=LONG_EPOCHS)
         return VectorRun(examples, order, examples.weights[order], space, option).train(1), 1
-    option, trial, confidence = _choose(examples, folds, space, options, least_size)
+    option, trial, confidence = _choose(examples, folds, space, options, sizes)
     run = VectorRun(examples, order, trial.needs(order, 0.3), trial.space, option)
     return run.train(0.5), confidence
 
 
 def _choose(
-    examples: Examples, folds: list[Fold], space: Space, options: Options, least_size: int
+    examples: Examples, folds: list[Fold], space: Space, options: Options, sizes: Sizes
 ) -> tuple[Hyperparameters, VectorRun, float]:
     """Return the best option, a trained run of it, and the confidence that suited it."""
     n_strata = len(np.unique(examples.task.strata))
@@ -120,10 +122,10 @@ def _choose(
         best = replace(best, epochs=LARGE_TRIAL_EPOCHS)
     # Very short trials flatter gentle steps, which have less noise to shed.
     standard, best = best, trials.best(best, _gentle(best), margin=0.1 if is_large else MARGIN)
-    best = trials.best(best, _smaller(standard, least_size))
+    best = trials.best(best, _smaller(standard, sizes.least))
     tried_size = options[0].size
     while best.size < tried_size:
-        tried_size, best = best.size, trials.best(best, _smaller(best, least_size))
+        tried_size, best = best.size, trials.best(best, _smaller(best, sizes.least))
     if not is_large:
         best = trials.best_length(best)
         if space.rank < space.features.n_columns and best.has_map and space.factor is not None:
@@ -146,4 +148,4 @@ def _gentle(option: Hyperparameters) -> Hyperparameters:
 
 def _smaller(option: Hyperparameters, least_size: int) -> Hyperparameters:
     """Return a variant with fewer representatives, which suits noisy labels."""
-    return replace(option, size=min(max(option.size // 4, least_size), option.size))
+    return replace(option, size=min(max(option.size // 4, sizes), option.size))
