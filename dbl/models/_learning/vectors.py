@@ -148,4 +148,4 @@ def _gentle(option: Hyperparameters) -> Hyperparameters:
 
 def _smaller(option: Hyperparameters, least_size: int) -> Hyperparameters:
     """Return a variant with fewer representatives, which suits noisy labels."""
-    return replace(option, size=min(max(option.size // 4, sizes), option.size))
+    return replace(option, size=min(max(option.size // 4, least_size), option.size))
