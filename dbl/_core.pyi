@@ -12,7 +12,7 @@ _Record: TypeAlias = dict[str, Any]
 _Singles: TypeAlias = NDArray[np.float32]
 _Members: TypeAlias = tuple[_Floats, _Integers, Weights, float]
 _ClassLabels: TypeAlias = tuple[_Csr, int, bool, _Floats]
-_Features: TypeAlias = tuple[_Rows, _Integers, int, _Floats, _Floats]
+_Features: TypeAlias = tuple[_Rows, _Integers, int, _Floats, _Floats, _Singles | None]
 _Space: TypeAlias = tuple[_Features, _Singles, _Singles, _Singles, _Singles]
 
 max_points: int
@@ -46,6 +46,23 @@ class Objective(enum.Enum):
     squared = 1
     absolute = 2
 
+class CellKind(enum.IntEnum):
+    gap = 0
+    number = 1
+    time = 2
+    text = 3
+
+class Reading(enum.IntEnum):
+    number = 0
+    time = 1
+    hour = 2
+    weekday = 3
+    season = 4
+    category = 5
+    exact = 6
+    ngrams = 7
+    positions = 8
+
 class ProjectionKind(enum.Enum):
     gaussian = 0
     sign = 1
@@ -67,6 +84,24 @@ class Model:
     def __init__(self, record: _Record, index: Index, /) -> None: ...
     def classify(self, points: object, threads: int, /) -> _Integers: ...
     def values(self, points: object, threads: int, /) -> _Floats: ...
+
+class CommitteeModel:
+    def __init__(self, record: _Record, /) -> None: ...
+    def classify(self, points: object, threads: int, /) -> _Integers: ...
+    def values(self, points: object, threads: int, /) -> _Floats: ...
+
+class ChamberRates:
+    map_rate: float
+    curve_rate: float
+    shrinkage: float
+    position_rate: float
+    label_rate: float
+    linear_gain: float
+    dropout: float
+    smoothing: float
+    batch_size: int
+    steps: int
+    seed: int
 
 class StepRates:
     label_rate: float
@@ -179,6 +214,15 @@ def scale_sparse(
 def embed(
     features: _Features, examples: _Integers, factor: _Singles | None, rank: int, threads: int, /
 ) -> _Singles: ...
+def read_cells(strings: object, /) -> tuple[NDArray[np.uint8], _Floats]: ...
+def find_keys(
+    points: object, column: int, reading: Reading, folding: NDArray[np.uint32], /
+) -> tuple[_Integers, _Floats]: ...
+def encode(encoder: _Record, columns: int, points: object, /) -> _Csr: ...
+def train_chambers(
+    data: tuple[Any, ...], jobs: list[tuple[Any, ...]], threads: int, /
+) -> list[tuple[_Singles, _Singles, _Singles, _Singles, _Singles]]: ...
+def committee_scores(committee: _Record, images: _Singles, threads: int, /) -> _Singles: ...
 def factor_step(
     shares: _Csr,
     counts: _Csr,

@@ -3,26 +3,14 @@
 #include <optional>
 
 #include "dbl/learn/trainer.hpp"
+#include "examples.hpp"
 #include "members.hpp"
 
 namespace dbl::bindings {
 namespace {
 
-/// Rows, their positions, the number of columns, and the columns' centres and scales.
-using FeatureArrays =
-    std::tuple<py::object, Array<std::int64_t>, std::size_t, Array<double>, Array<double>>;
 /// Features, the map, the positions, the stretch and the spacings.
 using SpaceArrays = std::tuple<FeatureArrays, py::object, py::object, py::object, py::object>;
-
-Features features_view(const FeatureArrays& arrays) {
-  const auto& [rows, positions, columns, centres, scales] = arrays;
-  const Features features{rows_view(rows, columns), vector_view(positions), columns,
-                          vector_view(centres), vector_view(scales)};
-  require(features.is_sparse() ? std::holds_alternative<SparseRows>(features.rows)
-                               : extent(centres, 0) == columns && extent(scales, 0) == columns,
-          "the scaling does not fit the rows");
-  return features;
-}
 
 Parameters parameters_view(const py::object& object) {
   Array<float> array = exactly<float>(object);
@@ -124,12 +112,6 @@ class BoundTrainer {
   }
 
  private:
-  static Truth truth_view(Objective objective, const py::object& truth, std::size_t outputs) {
-    if (objective != Objective::cross_entropy)
-      return {objective, outputs, {}, exactly<float>(truth).data()};
-    return {objective, outputs, std::get<SparseRows>(rows_view(truth, outputs)), nullptr};
-  }
-
   Membership neighbours_of(const Array<std::int64_t>& examples, const Members& members) const {
     const Membership neighbours = membership_view(members);
     require(neighbours.rows == extent(examples, 0) && neighbours.k == k_,

@@ -55,6 +55,8 @@ PYBIND11_MODULE(_core, module) {
   bind_index(module);
   bind_model(module);
   bind_learn(module);
+  bind_encode(module);
+  bind_committee(module);
   bind_projection(module);
   bind_hashes(module);
   bind_election(module);

@@ -10,9 +10,11 @@ from dbl import _core
 from dbl._files import codecs as c
 from dbl._files.values import RECORD, make_metric, metric_record
 from dbl._inputs.bits import Bits
-from dbl._model.encoder import Embedding, Scaling, padded
+from dbl._model.committee import ClassLink, Committee, CommitteeModel, TargetLink
+from dbl._model.embedding import Embedding, Scaling, padded
+from dbl._model.encoder import Encoder
 from dbl._model.labels import ClassLabels, TargetLabels, sparse_record
-from dbl._model.model import Model, UnlabelledModel
+from dbl._model.model import AnyModel, Model, UnlabelledModel
 from dbl._search import Search
 from dbl._types import Points
 
@@ -61,10 +63,25 @@ def _make_search(record: Record) -> Search:
     return Search(metric, points, np.arange(points.shape[0]), "auto", 0)
 
 
-def _make_embedding(record: Record, rank: int) -> Embedding:
-    scaling = Scaling(record["centres"], record["scales"], record["columns"])
-    factor = None if record["factor"] is None else padded(record["factor"])
-    return Embedding(scaling, factor, rank, record["variances"])
+def _make_embedding(record: Record, n_columns: int | None) -> Embedding:
+    encoder = record["encoder"] and Encoder(n_columns or 0, **record["encoder"])
+    scaling = record["scaling"] and Scaling(**record["scaling"])
+    n_features, factor = len(scaling.scales if scaling else encoder.marks), record["factor"]
+    importances = c.floats(1, 0, 1e200).read("importances", c.Arrays(record))
+    c.require(len(importances) == n_features, "the importances do not fit the features")
+    if factor is None:
+        return Embedding(encoder, scaling, None, n_features, importances)
+    return Embedding(encoder, scaling, padded(factor), factor.shape[1], importances)
+
+
+def _make_committee_model(record: Record) -> CommitteeModel:
+    _core.CommitteeModel(record)  # which checks the record
+    kind = ClassLink if record["link"]["type"] == "classes" else TargetLink
+    return CommitteeModel(
+        _make_embedding(record["embedding"], record["n_columns"]),
+        Committee(**record["committee"]),
+        kind(*(record["link"][key] for key in kind._fields)),
+    )
 
 
 def _make_labels(record: Record) -> ClassLabels | TargetLabels:
@@ -75,17 +92,21 @@ def _make_labels(record: Record) -> ClassLabels | TargetLabels:
     return ClassLabels(entries, rows["n_columns"] - len(groups), record["holds_scores"], groups)
 
 
-def _make_predictor(record: Record) -> tuple[int | None, Model]:
+def _make_predictor(record: Record) -> tuple[int | None, AnyModel]:
+    if "committee" in record:
+        return record["n_columns"], _make_committee_model(record)
     search = _make_search(record)
     _core.Model(record, search.index)  # which checks the rest of the record
-    embedding = record["embedding"] and _make_embedding(record["embedding"], search.points.shape[1])
+    embedding = record["embedding"] and _make_embedding(record["embedding"], record["n_columns"])
     sharing = (record["n_neighbors"], _core.Weights[record["weights"]], float(record["sharpness"]))
     unlabelled = UnlabelledModel(search, *sharing, embedding)
     return record["n_columns"], Model(unlabelled, _make_labels(record["labels"]))
 
 
-def _predictor_record(predictor: tuple[int | None, Model]) -> Record:
+def _predictor_record(predictor: tuple[int | None, AnyModel]) -> Record:
     n_columns, model = predictor
+    if isinstance(model, CommitteeModel):
+        return model.record(n_columns)
     search = model.unlabelled.search
     parliament = {"metric": metric_record(search.metric), "points": _points_record(search)}
     return parliament | model.record(n_columns)

@@ -80,8 +80,14 @@ def _finish_metric_model(model: Any) -> int:
     _finish_columns(model)
     width, predictor = vars(model).pop("_predictor")
     c.require(width == getattr(model, "n_features_in_", None), "the columns do not fit the model")
+    kinds = model._column_kinds
+    c.require(kinds is None or len(kinds) == width, "a column has no kind")
+    c.require(
+        model._columns is None or width in (None, len(model._columns)) or len(model._columns) == 1,
+        "a column has no name",
+    )
     model._model = predictor
-    return len(predictor.unlabelled.search)
+    return len(predictor)
 
 
 def _finish_classes(model: Any) -> int:
@@ -90,11 +96,11 @@ def _finish_classes(model: Any) -> int:
     return size
 
 
-def _finish_knr(model: Any, size: int, is_factored: bool) -> None:
+def _finish_knr(model: Any, size: int) -> None:
     counted, shape, totals = model._evidence.counted_rows, model.shape_, model._vote_totals
     c.require((totals is None) == (shape != FULL), "only labels of full rank have vote totals")
     c.require(not totals or len(totals.masses) == size + 1, "the masses do not fit the parliament")
-    c.require(is_factored or shape.rank is None, "the labels have no factors")
+    c.require(model._model.is_factored or shape.rank is None, "the labels have no factors")
     if counted is not None:
         least = size + model.metric_._can_be_infinite
         fits = least <= counted.n_labels == model._evidence.summary.sample.n_labels <= size + 1
@@ -103,7 +109,7 @@ def _finish_knr(model: Any, size: int, is_factored: bool) -> None:
 
 def _finish_classifier(model: Any) -> None:
     size, classes = _finish_classes(model), len(model.classes_)
-    _finish_knr(model, size, len(model._labels.groups) > 0)
+    _finish_knr(model, size)
     votes, summary = model._vote_totals and model._vote_totals.votes, model._evidence.summary
     fits = votes is None or (
         (votes.representatives < size).all() and (votes.classes < classes).all()
@@ -114,7 +120,7 @@ def _finish_classifier(model: Any) -> None:
 
 
 def _finish_regressor(model: Any) -> None:
-    _finish_knr(model, _finish_metric_model(model), len(model._labels.basis) > 0)
+    _finish_knr(model, _finish_metric_model(model))
     votes = model._vote_totals and model._vote_totals.votes
     c.require(votes is None, "a regressor has no votes for classes")
     c.require(len(model._labels.lowest) == 1 or not model._is_flat, "flat targets have one output")
@@ -163,6 +169,7 @@ _NAMES = c.checked(
 )
 _LIST = c.checked(VALUE, lambda names: names is None or type(names) is list, "a list is expected")
 _WIDTH, _SCORE = c.count(1, 2**62), c.number(-np.inf, np.inf)
+_KINDS = c.mapped(c.sequence(c.count(1, 15)), list, lambda kinds: np.array(kinds, np.int64))
 _SCORES = c.mapped(c.sequence(c.fields(shape=e.CONSTRAINT, score=_SCORE)), dict.items, dict)
 _LOSSES = c.union(
     lambda losses: "classes" if isinstance(losses, ClassLosses) else "targets",
@@ -187,6 +194,7 @@ _COLUMNS = {
 _METRIC_MODEL = {
     **_COLUMNS,
     "n_features_in": ("n_features_in_", c.optional(_WIDTH)),
+    "column_kinds": ("_column_kinds", c.optional(_KINDS)),
     "fingerprint": _FINGERPRINT,
     "fitted_by": _FITTED_BY,
     "predictor": ("_predictor", PREDICTOR),

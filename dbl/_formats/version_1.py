@@ -14,6 +14,7 @@ from dbl._files.values import VALUE
 from dbl._formats.evidence import FINGERPRINT
 from dbl._inputs.fingerprint import Fingerprint, RowFilter
 from dbl._inputs.hashes import FLOAT32
+from dbl._model.embedding import distance_shares
 from dbl.bounds._held_out import NO_HOLDOUT
 from dbl.metrics import Levenshtein
 
@@ -31,6 +32,12 @@ def upgrade(model: Any, arrays: dict[str, Any], path: str = "model") -> Any:
     if kind in ("KNRClassifier", "KNRRegressor", "KNNClassifier"):
         keys = ("type", "n_features_in", "geometry", "labels")
         model["predictor"] = _core.upgrade_predictor({key: model[key] for key in keys})
+        model["column_kinds"] = None
+        if (embedding := model["predictor"]["embedding"]) is not None:
+            variances, factor = arrays[embedding.pop("variances")], arrays.get(embedding["factor"])
+            embedding["importances"] = f"{path}.upgraded.importances"
+            with np.errstate(all="ignore"):  # the checks that follow refuse what overflows
+                arrays[embedding["importances"]] = distance_shares(variances, factor)
     if kind in ("KNRClassifier", "KNRRegressor"):
         evidence, shape = model["evidence"], model["shape"]
         is_full = shape["rank"] is None and shape["trace_norm"] is None

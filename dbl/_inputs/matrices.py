@@ -13,6 +13,7 @@ from dbl._inputs.columns import column_names
 from dbl._inputs.containers import for_numpy, gaps_as_nan
 from dbl._inputs.sequences import refuse_any, refuse_masked, refuse_oversize, shown
 from dbl._inputs.strings import holds_strings
+from dbl._inputs.tables import Table
 from dbl._types import CsrArrays, Points
 
 _FINITE = "values must be finite"
@@ -82,7 +83,9 @@ def read_dense_matrix(data: Any, name: str) -> NDArray[Any]:
 
 
 def stacked(parts: list[Points]) -> Points:
-    """Return the points of all the parts, which are either all sparse or all arrays."""
+    """Return the points of all the parts, which are either all sparse or all dense."""
+    if any(isinstance(part, Table) for part in parts):
+        return Table.stacked(parts)
     if sparse.issparse(parts[0]):
         return sparse.vstack(parts, format="csr")
     return np.concatenate(parts)

@@ -1,117 +1,96 @@
-"""From a user's rows to scaled columns, and on to the learned space."""
+"""The encoder: from rows of numbers, times, text and gaps, or from strings, to sparse features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from dbl import _core
+from dbl._core import Reading
 from dbl._inputs.matrices import csr_arrays
+from dbl._inputs.strings import pack_strings
+from dbl._inputs.tables import Table
 from dbl._types import Floats, Integers, Points, Singles
 
 
-def padded(matrix: NDArray[Any]) -> Singles:
-    """Return a float32 copy whose rows are whole SIMD vectors."""
-    rows, columns = matrix.shape
-    result = np.zeros((rows, columns + -columns % _core.row_padding), np.float32)
-    result[:, :columns] = matrix
-    return result
+class Part(NamedTuple):
+    """One way to read one column. It has a feature for each mark, which is a knot or a key."""
+
+    column: int
+    reading: Reading
+    marks: Floats
+    weights: Any = 1
+    """Of the keys, where a cell can have several."""
 
 
-class Features(NamedTuple):
-    """Scaled rows, as the core reads them."""
+@dataclass(frozen=True)
+class Encoder:
+    """The parts, laid end to end. The core's ``Encoder`` says what they mean."""
 
-    rows: Any
-    positions: Integers
     n_columns: int
-    centres: Floats
-    scales: Floats
+    """0 for strings."""
+    columns: Integers
+    readings: Integers
+    offsets: Integers
+    marks: Floats
+    weights: Singles
+    folding: NDArray[np.uint32]
 
-    def embed(self, chosen: Integers, factor: Singles | None, rank: int, threads: int) -> Singles:
-        return _core.embed(self, chosen, factor, rank, threads)
-
-    def matrix(self, chosen: Integers, threads: int) -> Points:
-        if len(self.scales):
-            return self.embed(chosen, None, self.n_columns, threads)
-        offsets, columns, values = self.rows
-        shape = (len(offsets) - 1, self.n_columns)
-        return sparse.csr_array((values, columns, offsets), shape)[chosen]
-
-    def variances(self, chosen: Integers, threads: int) -> Singles:
-        rows = self.matrix(chosen, threads).astype(np.float64)
-        variances: Floats = (rows * rows).mean(axis=0) - rows.mean(axis=0) ** 2
-        return variances.astype(np.float32).clip(min=0)
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """The centre and the scale of each column: the first step of a learned metric."""
-
-    centres: Floats
-    scales: Floats
-    columns: Integers | None = None
-    """For sparse rows, those that are kept. Only the first few have centres."""
-
-    def least_width(self) -> int:
-        """Return the fewest columns that a row must have."""
-        return len(self.scales) if self.columns is None else int(self.columns.max()) + 1
-
-    def features(self, points: Points, rows: Integers) -> Features:
-        encoded = csr_arrays(points) if sparse.issparse(points) else points
-        if self.columns is None:
-            return Features(encoded, rows, points.shape[1], self.centres, self.scales)
-        scaled = _core.scale_sparse(
-            encoded, rows, points.shape[1], self.columns, self.centres, self.scales
+    @classmethod
+    def of(cls, parts: list[Part], n_columns: int, folding: NDArray[np.uint32]) -> Self:
+        return cls(
+            n_columns,
+            np.array([part.column for part in parts], np.int64),
+            np.array([part.reading for part in parts], np.int64),
+            np.cumsum([0] + [len(part.marks) for part in parts], dtype=np.int64),
+            np.concatenate([part.marks for part in parts], dtype=np.float64),
+            np.concatenate([np.full(len(part.marks), part.weights, np.float32) for part in parts]),
+            folding,
         )
-        return Features(scaled, np.arange(len(rows)), len(self.columns), np.empty(0), np.empty(0))
 
-    def embed(self, points: Points, factor: Singles | None, rank: int, threads: int) -> Singles:
-        rows = np.arange(points.shape[0])
-        return self.features(points, rows).embed(rows, factor, rank, threads)
-
-
-@dataclass(frozen=True)
-class Embedding:
-    """The learned metric: after this, distances are Euclidean."""
-
-    scaling: Scaling
-    factor: Singles | None
-    """A padded row for each scaled column. None leaves them as they are."""
-    rank: int
-    variances: Singles
-    """Of the scaled columns."""
-
-    def apply(self, points: Points, threads: int) -> Singles:
-        return self.scaling.embed(points, self.factor, self.rank, threads)
+    def spans(self) -> Iterator[tuple[int, Reading, slice]]:
+        """Give each part's column, its reading and its features."""
+        features = map(slice, self.offsets.tolist(), self.offsets[1:].tolist())
+        return zip(
+            self.columns.tolist(), map(Reading, self.readings.tolist()), features, strict=True
+        )
 
     def record(self) -> dict[str, Any]:
-        factor = None if self.factor is None else self.factor[:, : self.rank]
-        return {**vars(self.scaling), "factor": factor, "variances": self.variances}
+        return {name: value for name, value in vars(self).items() if name != "n_columns"}
 
-    def components(self, width: int) -> Any:
-        """Return the map from columns in the user's units. It is sparse if most of it is zeros."""
-        scales = self.scaling.scales
-        if self.factor is None:
-            return sparse.diags_array(scales, format="csr")
-        rows = scales[:, None] * self.factor[:, : self.rank]
-        if self.scaling.columns is None:
-            return rows.T
-        places = np.broadcast_arrays(np.arange(self.rank), self.scaling.columns[:, None])
-        return sparse.csr_array((rows.ravel(), tuple(map(np.ravel, places))), (self.rank, width))
+    def apply(self, points: Points) -> Any:
+        """Return the features as a CSR array."""
+        offsets, columns, values = _core.encode(self.record(), self.n_columns, for_encoder(points))
+        return sparse.csr_array((values, columns, offsets), (len(offsets) - 1, len(self.marks)))
 
-    def centre(self, width: int) -> Floats:
-        return self._spread(self.scaling.centres, width)
+    def slopes(self) -> tuple[Any, Floats]:
+        """Return how the features change with each column of numbers, and the columns' centres.
 
-    def importances(self, width: int) -> Floats:
-        squares = 1 if self.factor is None else np.sum(self.factor**2, axis=1, dtype=np.float64)
-        parts = self.variances.astype(np.float64) * squares
-        return self._spread(parts / (parts.sum() or 1), width)
+        That is the mean change over the middle half of a curve's knots.
+        """
+        slopes, centres = (
+            sparse.lil_array((self.n_columns, len(self.marks))),
+            np.zeros(self.n_columns),
+        )
+        for column, reading, span in self.spans():
+            if reading is Reading.number:
+                knots = self.marks[span]
+                low, high = span.start + len(knots) // 4, span.stop - 1 - len(knots) // 4
+                centres[column] = knots[len(knots) // 2]
+                slope = 1 if low == high else 0.5 / (self.marks[high] / 2 - self.marks[low] / 2)
+                slopes[column, low], slopes[column, high] = -slope, slope
+        return slopes.tocsr(), centres
 
-    def _spread(self, values: Floats, width: int) -> Floats:
-        """Put the values of the first scaled columns in the user's order."""
-        columns = np.arange(width) if self.scaling.columns is None else self.scaling.columns
-        spread = np.zeros(width)
-        spread[columns[: len(values)]] = values
-        return spread
+
+def for_encoder(points: Points) -> Any:
+    """Return rows, a table or strings as the core's encoder reads them."""
+    if isinstance(points, Table):
+        return points.packed()
+    if points.ndim == 1:
+        if len(points) and isinstance(points[0], bytes):
+            points = np.array([item.decode(errors="surrogateescape") for item in points], object)
+        return pack_strings(points)
+    return csr_arrays(points) if sparse.issparse(points) else points

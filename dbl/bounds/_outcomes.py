@@ -25,6 +25,13 @@ class Outcomes:
     squared_norms: Floats | None
     probabilities: Floats | None
 
+    @classmethod
+    def of_chances(cls, labels: Any, chances: Floats) -> Self:
+        """Take a row of probabilities for each row, the first greatest of which was predicted."""
+        rows = np.repeat(np.arange(len(chances)), np.diff(labels.indptr))
+        squared_norms = np.sum(chances**2, axis=1)
+        return cls(labels, chances.argmax(axis=1), squared_norms, chances[rows, labels.indices])
+
     def masses(self, shares: Floats) -> Floats:
         """Return the weight of each stored entry of ``labels``, given those of the rows."""
         masses: Floats = np.repeat(shares, np.diff(self.labels.indptr)) * self.labels.data

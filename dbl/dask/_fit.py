@@ -50,5 +50,5 @@ def fit(
     size = None if is_auto(sample_size) else read_count(sample_size, "sample_size")
     passes, settings = read_count(n_passes, "n_passes"), Settings.read(model)
     source = DaskRows(copy(model), X, y, size, passes)
-    candidates = read_candidates(model.metric, source.first_point)
+    candidates = read_candidates(model.metric, source.first_point, settings.kind == "learned")
     return model._fit_to(source, source.empty_inputs, settings, candidates)

@@ -18,6 +18,7 @@ from dbl.dask._chunks import Chunks, RowRange
 from dbl.models._base import KNRModel, read_batch
 from dbl.models._candidates import first_reader, read_candidates
 from dbl.models._rows import Batch
+from dbl.models._settings import Settings
 
 SAMPLE_ROWS, SAMPLE_VALUES = 200_000, 2**26
 BATCH_ROWS = 2**15
@@ -74,7 +75,8 @@ class ChunkReader:
     """Of no rows. Once it is known, it gives every chunk the same classes."""
 
     def read(self, X: Any, y: Any, span: RowRange) -> Batch:
-        candidate = first_reader(read_candidates(self.model.metric, X))
+        is_learned = Settings.read(self.model).kind == "learned"
+        candidate = first_reader(read_candidates(self.model.metric, X, is_learned))
         # Dask runs the chunks side by side, so by default each takes one thread.
         threads = read_threads(self.model.n_jobs or 1)
         batch = read_batch(candidate, threads, X, partial(self.model._read_truth, y))

@@ -16,12 +16,15 @@ from dbl._inputs.columns import column_names, record_columns, require_same_colum
 from dbl._inputs.matrices import require_rows
 from dbl._inputs.sequences import read_weights
 from dbl._inputs.settings import is_auto, read_threads
-from dbl._model.encoder import Embedding
+from dbl._inputs.tables import column_kinds
+from dbl._model.committee import CommitteeModel
+from dbl._model.embedding import Embedding
 from dbl._types import Floats, Integers, Points
 from dbl.bounds._constraints import LabelConstraint
 from dbl.bounds._split import read_groups
 from dbl.metrics import Metric
 from dbl.models._candidates import Candidate, first_reader, is_precomputed, read_candidates
+from dbl.models._committee_votes import add_committee_votes
 from dbl.models._election import VoteTotals
 from dbl.models._evidence import Evidence
 from dbl.models._fit import FitResult, add_votes, fit
@@ -120,7 +123,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
 
     def _fit_in_memory(self, settings: Settings, X: Any, *columns: Any) -> Self:
         X = list(X) if isinstance(X, Iterator) else X  # each candidate metric reads it
-        candidates = read_candidates(self.metric, X)
+        candidates = read_candidates(self.metric, X, settings.kind == "learned")
         batch = read_batch(first_reader(candidates), settings.threads, X, *columns)
         return self._fit_to(MemoryRows(batch), X, settings, candidates)
 
@@ -138,7 +141,9 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
         self._model, self._vote_totals = result.model, result.vote_totals
         self._evidence, self._fingerprint = result.evidence, result.fingerprint
         choice, sample = result.choice, result.sample
-        record_columns(self, X, sample.points_under(result.model.unlabelled.search.metric))
+        points = sample.points_under(result.model.reader)
+        record_columns(self, X, points)
+        self._column_kinds = column_kinds(points)
         self._record_truth(sample.truth)
         self.shape_ = choice.constraint
         if choice.metric_scores is not None:
@@ -147,9 +152,10 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
 
     def _partial_fit(self, X: Any, read_truth: ReadTruth, sample_weight: Any) -> Self:
         if not hasattr(self, "shape_"):
-            # The next call would void a certificate, so by default every row votes.
+            # The next call would void a certificate, so by default every row votes. A single
+            # parliament, unlike a committee, leaves all that it knows of the labels to votes.
             holdout = 0 if is_auto(self.holdout) else self.holdout
-            settings = replace(Settings.read(self), holdout=holdout)
+            settings = replace(Settings.read(self), holdout=holdout, allows_committee=False)
             return self._fit_in_memory(settings, X, read_truth, sample_weight)
         changed = copy(self)  # attributes are replaced, never changed, so a failure loses nothing
         changed._add_rows(X, read_truth, sample_weight)
@@ -172,12 +178,15 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
             if is_faulty:
                 raise ValueError(refusal(fault))
         weights = read_weights(sample_weight, rows)
-        batch = Batch(X, points, self.metric_, truth, weights, None, np.arange(rows), threads)
-        source = MemoryRows(batch, PARTIAL_FIT_PASSES)
-        self._model, self._vote_totals = add_votes(
-            source, truth, self._model, self._vote_totals, threads
-        )
-        self._fingerprint = self._fingerprint.extended(self.metric_._canonical(points), threads)
+        reader, totals = self._model.reader, self._vote_totals
+        batch = Batch(X, points, reader, truth, weights, None, np.arange(rows), threads)
+        if isinstance(self._model, CommitteeModel):
+            result: Any = add_committee_votes(batch, self._model, totals, PARTIAL_FIT_PASSES)
+        else:
+            source = MemoryRows(batch, PARTIAL_FIT_PASSES)
+            result = add_votes(source, truth, self._model, totals, threads)
+        self._model, self._vote_totals = result
+        self._fingerprint = self._fingerprint.extended(reader._canonical(points), threads)
         self._evidence = Evidence(np.empty(0, np.int64), is_outdated=True)
 
     def _certifiable_evidence(self) -> Evidence:
@@ -188,13 +197,14 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
     def transform(self, X: Any) -> Points:
         """Return the points as the model compares them with ``representatives_``.
 
-        A learned metric maps each row to float32 coordinates, usually at most 64. Under any other
-        metric the points stay as they are.
+        A learned metric maps each row to float32 coordinates, those of each chamber in turn.
+        Under any other metric the points stay as they are.
         """
         points = self._read_new_points(X)
-        if self._model.unlabelled.embedding is None:
+        if self._model.embedding is None:
             return points.copy()
-        return self._model.unlabelled.embedded(points, read_threads(self.n_jobs))
+        images = self._model.embedding.apply(points, read_threads(self.n_jobs))
+        return np.ascontiguousarray(images[:, : self._model.n_coordinates])
 
     @property
     def holdout_indices_(self) -> Integers:
@@ -204,22 +214,32 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
     @property
     def representatives_(self) -> Points:
         check_is_fitted(self)
-        return self._model.unlabelled.search.points
+        return self._model.representatives
+
+    @property
+    def chambers_(self) -> Integers:
+        check_is_fitted(self)
+        return self._model.chambers
+
+    @property
+    def label_matrix_(self) -> Floats:
+        check_is_fitted(self)
+        return self._model.label_matrix()
 
     @property
     def metric_(self) -> Metric:
         check_is_fitted(self)
-        return self._model.unlabelled.search.metric
+        return self._model.metric
 
     @property
     def n_neighbors_(self) -> int:
         check_is_fitted(self)
-        return self._model.unlabelled.k
+        return self._model.k
 
     @property
     def sharpness_(self) -> float:
         check_is_fitted(self)
-        return self._model.unlabelled.sharpness
+        return self._model.sharpness
 
     @property
     def rank_(self) -> int | None:
@@ -228,7 +248,9 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
 
     @property
     def components_(self) -> Any:
-        return self._learned_metric("components_").components(self.n_features_in_)
+        return self._learned_metric("components_").components(
+            self.n_features_in_, self._n_features_out
+        )
 
     @property
     def center_(self) -> Floats:
@@ -236,24 +258,30 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
 
     @property
     def feature_importances_(self) -> Floats:
-        return self._learned_metric("feature_importances_").importances(self.n_features_in_)
+        return self._learned_metric("feature_importances_").column_importances(self.n_features_in_)
 
     def _learned_metric(self, attribute: str) -> Embedding:
         check_is_fitted(self)
-        if self._model.unlabelled.embedding is None:
+        if self._model.embedding is None or not hasattr(self, "n_features_in_"):
             raise AttributeError(
-                f"{attribute} describes a learned metric, and this model has {self.metric_!r}"
+                f"{attribute} describes a learned metric on columns, and this model has "
+                f"{'n-grams' if self._model.embedding else repr(self.metric_)}"
             )
-        return self._model.unlabelled.embedding
+        return self._model.embedding
 
     @property
     def _n_features_out(self) -> int:
-        embedding = self._model.unlabelled.embedding
-        return getattr(self, "n_features_in_", 1) if embedding is None else embedding.rank
+        return self._model.n_coordinates or 1
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
+        if (
+            is_auto(self.metric)
+            and isinstance(self.parliament, str)
+            and self.parliament == "learned"
+        ):
+            tags.input_tags.allow_nan = True
         return tags
 
 

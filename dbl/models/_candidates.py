@@ -10,6 +10,7 @@ from dbl._inputs.strings import holds_strings, read_strings
 from dbl._types import Integers, Points
 from dbl.metrics import Fitted, Metric
 from dbl.metrics._custom import read_objects
+from dbl.metrics._raw_rows import RawRows
 from dbl.metrics._resolve import has_trait, resolve_metric, resolve_model_metric
 from dbl.models._rows import Batch
 
@@ -59,8 +60,10 @@ def is_precomputed(metric: Any) -> bool:
     return has_trait(metric, "_points_are_columns")
 
 
-def read_candidates(metric: Any, X: Any) -> list[Candidate]:
-    candidates = [_read_candidate(each, X) for each in (metric if is_list(metric) else [metric])]
+def read_candidates(metric: Any, X: Any, is_learned: bool) -> list[Candidate]:
+    """``is_learned`` is whether the parliament is, with which "auto" learns the metric too."""
+    given = metric if is_list(metric) else [metric]
+    candidates = [_read_candidate(each, X, is_learned) for each in given]
     if not candidates:
         raise ValueError("metric is an empty list; it needs at least one candidate")
     if is_list(metric) and any(is_precomputed(each.metric) for each in candidates):
@@ -68,8 +71,8 @@ def read_candidates(metric: Any, X: Any) -> list[Candidate]:
     return candidates
 
 
-def _read_candidate(metric: Any, X: Any) -> Candidate:
+def _read_candidate(metric: Any, X: Any, is_learned: bool) -> Candidate:
     if isinstance(metric, Fitted):
         return Candidate(metric)
-    resolved = resolve_model_metric(metric, X)
-    return Candidate(resolved, is_auto(metric) and resolved._is_euclidean)
+    resolved, is_free = resolve_model_metric(metric, X), is_auto(metric) and is_learned
+    return Candidate(RawRows() if is_free and resolved._is_euclidean else resolved, is_free)

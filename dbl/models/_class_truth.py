@@ -118,6 +118,9 @@ class ClassTruth:
         outcomes = predict_outcomes(near, labels, self.values[held], threads)
         return ClassResults.of(outcomes, self.labels)
 
+    def assess_values(self, values: Floats, link: Any, held: Integers) -> ClassResults:
+        return ClassResults.of(Outcomes.of_chances(self.values[held], values), self.labels)
+
     def count(
         self, rows: ElectionRows, labels: ClassLabels, shares: Any, numbers: Integers
     ) -> tuple[Any, Floats, int]:

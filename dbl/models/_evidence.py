@@ -10,6 +10,8 @@ from scipy import stats
 from dbl._inputs.fingerprint import Fingerprint
 from dbl._inputs.hashes import Hashes, Precision, sorted_distinct
 from dbl._inputs.settings import read_option
+from dbl._model.committee import CommitteeModel
+from dbl._model.model import AnyModel
 from dbl._types import Integers
 from dbl.bounds._constraints import LabelConstraint, MetricCover, factored_average
 from dbl.bounds._held_out import NO_HOLDOUT, Holdout, measure_losses
@@ -65,8 +67,9 @@ class Evidence:
 class Measurement:
     """The work of the last pass on one batch. It travels to Dask's workers."""
 
-    counter: RowCounter
-    labels: Any
+    model: AnyModel
+    counter: RowCounter | None
+    """None for a committee, which has no row to count or to have copied."""
     held: Integers
     held_values: Hashes
     """The distinct hashes of the held-out rows, ascending."""
@@ -75,16 +78,23 @@ class Measurement:
 
     def __call__(self, batch: Batch) -> tuple[Any, ...]:
         """Return the batch's keys for the fingerprint, its in-sample sums and held-out part."""
-        sums = self.counter.sums(batch, self.labels) if self.counts_training_rows else None
-        keys = batch.keys(self.counter.model.search.metric, self.precision)
+        model, counter, sums = self.model, self.counter, None
+        if counter is not None and self.counts_training_rows:
+            sums = counter.sums(batch, model.labels)
+        keys = batch.keys(model.reader, self.precision)
         if len(self.held) == 0:
             return keys, sums, None
-        held, is_copy = batch.places(self.held), self.counter.copies(batch)
-        near = batch.membership(self.counter.model, held)
+        held, is_copy = batch.places(self.held), counter.copies(batch) if counter else slice(0)
+        if isinstance(model, CommitteeModel):
+            values = model.values(batch.points_under(model.reader)[held], batch.threads)
+            results = batch.truth.assess_values(values, model.labels, held)
+        else:
+            near = batch.membership(model.unlabelled, held)
+            results = batch.truth.assess(near, model.labels, held, batch.threads)
         units = batch.numbers if batch.groups is None else batch.groups
         copied_units = np.unique(units[is_copy])
         of_holdout = (  # once added up, these are the last arguments of _held_out_losses
-            [batch.truth.assess(near, self.labels, held, batch.threads)],
+            [results],
             [held_columns(batch.points, held, len(self.held))] * (len(held) > 0),
             count_units(self.held_values, batch.hashes, batch.groups),
             np.array([len(copied_units), len(np.intersect1d(copied_units, units[held]))]),
@@ -95,22 +105,23 @@ class Measurement:
 def measure(
     source: RowSource,
     shaper: Shaper,
-    shaped: ShapedModel,
-    labels: Any,
+    shaped: ShapedModel | CommitteeModel,
+    model: AnyModel,
     constraint: LabelConstraint,
     grid: ConstraintGrid,
     held_hashes: Hashes,
     random: np.random.Generator,
 ) -> tuple[Evidence, Fingerprint]:
-    split, counter = shaper.split, RowCounter.of(shaper, shaped)
-    blank = Fingerprint.blank(shaper.sample.canonical_under(shaped.parliament.metric), split.n_rows)
+    split = shaper.split
+    counter = RowCounter.of(shaper, shaped) if isinstance(shaped, ShapedModel) else None
+    blank = Fingerprint.blank(shaper.sample.canonical_under(model.reader), split.n_rows)
     held_values, is_counting = sorted_distinct(held_hashes), split.obstacle is None
-    work = Measurement(counter, labels, split.held, held_values, blank.precision, is_counting)
+    work = Measurement(model, counter, split.held, held_values, blank.precision, is_counting)
     fingerprint, sums, of_holdout = source.reduce(work, (blank, None, None))
-    losses = of_holdout and _held_out_losses(source, shaper, shaped, held_hashes, *of_holdout)
+    losses = of_holdout and _held_out_losses(source, shaper, len(model), held_hashes, *of_holdout)
     seed = int(random.integers(2**63))
-    summary = sums and sums.summarise(shaper, shaped, labels, constraint, grid, seed)
-    if summary is None:
+    summary = sums and sums.summarise(shaper, shaped, model.labels, constraint, grid, seed)
+    if summary is None or counter is None:
         return Evidence(split.held, losses, split.obstacle or NO_ROWS), fingerprint
     # A cover repeats the search under every metric, which a holdout makes needless.
     is_worth_covering = len(shaper.metrics) > 1 and split.samples_everything and not losses
@@ -122,7 +133,7 @@ def measure(
 def _held_out_losses(
     source: RowSource,
     shaper: Shaper,
-    shaped: ShapedModel,
+    size: int,
     held_hashes: Hashes,
     results: list[Any],
     columns: list[Any],
@@ -132,7 +143,7 @@ def _held_out_losses(
     groups = None if source.groups is None else source.groups[shaper.split.held]
     repeats = HeldRepeats.of(held_hashes, groups, occurrences, np.concatenate(columns))
     assumption = no_outside_choice("The held-out rows", shaper.settings.kind == "given")
-    n_copies = _count_copies(len(shaped.parliament), *copy_counts.tolist())
+    n_copies = _count_copies(size, *copy_counts.tolist())
     holdout = Holdout.of(groups, repeats, assumption, n_copies)
     return measure_losses(type(results[0]).joined(results), holdout)
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dbl._inputs.fingerprint import Fingerprint
-from dbl._model.model import Model
+from dbl._model.model import AnyModel, Model
 from dbl._random import private_generator
 from dbl.models._candidates import Candidate
 from dbl.models._constraints import ConstraintGrid
 from dbl.models._election import Election, VoteTotals
 from dbl.models._evidence import Evidence, measure
-from dbl.models._labelling import Polling, fit_labels
+from dbl.models._labelling import Polling, finish_model
 from dbl.models._parliament import Parliament
 from dbl.models._rows import Batch, RowSource
 from dbl.models._selection import Choice, choose
@@ -24,7 +24,7 @@ from dbl.models._truth import Truth
 class FitResult(NamedTuple):
     """All that a fit leaves behind, for the estimator to keep."""
 
-    model: Model
+    model: AnyModel
     choice: Choice
     vote_totals: VoteTotals | None
     evidence: Evidence
@@ -52,18 +52,15 @@ def fit(
     choice = choose(shaper, grid, random_for_choices, lambda share: advance(share * step))
 
     # 3. Learn or draw the representatives, and with them perhaps the metric and the labels.
-    shaped = shaper.shape(
-        choice.metric_index, shaper.training, random, lambda share: advance(share * step)
-    )
+    shaped = shaper.shape_freely(choice.metric_index, random, lambda share: advance(share * step))
 
     # 4. Elect the labels from all the training rows, unless they were learned from them.
-    labels, vote_totals = fit_labels(source, shaper, shaped, choice.constraint)
+    model, vote_totals = finish_model(source, shaper, shaped, choice.constraint)
 
     # 5. Measure the finished model, on the held-out rows and on any that a bound may count.
     evidence, fingerprint = measure(
-        source, shaper, shaped, labels, choice.constraint, grid, held_hashes, random
+        source, shaper, shaped, model, choice.constraint, grid, held_hashes, random
     )
-    model = Model(shaped.unlabelled, labels)
     return FitResult(model, choice, vote_totals, evidence, fingerprint, sample)
 
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from dbl._caching import cached_property
+from dbl._model.committee import CommitteeModel
 from dbl._model.labels import TargetLabels
-from dbl._model.model import UnlabelledModel
-from dbl._types import Integers
+from dbl._model.model import AnyModel, Model, UnlabelledModel
+from dbl._types import Floats, Integers
 from dbl.bounds._constraints import FULL, LabelConstraint
 from dbl.models._election import Election, ElectionRows, Poll, VoteTotals
 from dbl.models._rows import Batch, RowSource
@@ -53,10 +54,23 @@ class SampleLabeller:
         )
 
 
-def fit_labels(
+def finish_model(
+    source: RowSource,
+    shaper: Shaper,
+    shaped: ShapedModel | CommitteeModel,
+    constraint: LabelConstraint,
+) -> tuple[AnyModel, VoteTotals | None]:
+    """Return the whole model, and unless its labels are factored the votes behind them."""
+    if isinstance(shaped, CommitteeModel):
+        weights, unit = shaper.training.weights, shaper.training.unit
+        return shaped, VoteTotals.of_learning(float(weights.sum()), len(shaped), unit)
+    labels, totals = _fit_labels(source, shaper, shaped, constraint)
+    return Model(shaped.unlabelled, labels), totals
+
+
+def _fit_labels(
     source: RowSource, shaper: Shaper, shaped: ShapedModel, constraint: LabelConstraint
 ) -> tuple[Any, VoteTotals | None]:
-    """Return the labels, and unless they are factored the votes behind them."""
     split, truth, labeller = shaper.split, shaper.sample.truth, SampleLabeller(shaper, shaped)
     if split.samples_everything or not truth.adds_up:
         return labeller.labels(constraint), labeller.totals() if constraint == FULL else None
@@ -98,10 +112,16 @@ class Polling:
         return work(rows) if len(rows.weights) else None
 
     def _election_rows(self, batch: Batch) -> ElectionRows:
-        with np.errstate(over="ignore", under="ignore"):
-            weights = batch.weights * batch.truth.weight_factors() / self.unit
-        if not weights.max() < 1e100:
-            raise ValueError("sample_weight is over 1e100 times that of the first rows")
+        weights = relative_weights(batch, self.unit)
         places = batch.places_without(self.skipped)
         places = places[weights[places] > 1e-100]
         return batch.election_rows(self.model, places, weights[places])
+
+
+def relative_weights(batch: Batch, unit: float) -> Floats:
+    """Return the weights of further rows, class weights included, in the unit of the first."""
+    with np.errstate(over="ignore", under="ignore"):
+        weights = batch.weights * batch.truth.weight_factors() / unit
+    if not weights.max() < 1e100:
+        raise ValueError("sample_weight is over 1e100 times that of the first rows")
+    return weights

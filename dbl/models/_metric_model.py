@@ -8,10 +8,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from dbl._files.saveable import Saveable
 from dbl._inputs.columns import require_recorded_columns
-from dbl._inputs.fingerprint import Fingerprint, is_watching
-from dbl._inputs.matrices import read_matrix
+from dbl._inputs.fingerprint import Fingerprint, is_watching, watching
+from dbl._inputs.frames import holds_records, read_records
 from dbl._inputs.settings import is_list, read_threads
-from dbl._model.model import Model
+from dbl._inputs.tables import require_known_kinds
+from dbl._model.model import AnyModel, Model
 from dbl._types import Floats, Integers, Points
 from dbl.metrics._resolve import has_trait
 from dbl.models._candidates import is_precomputed
@@ -23,8 +24,10 @@ class MetricModel(Saveable, BaseEstimator):
 
     metric: Any
     n_jobs: int | None
-    _model: Model
+    _model: AnyModel
     _columns: list[Any] | None
+    _column_kinds: Integers | None
+    """As ``column_kinds`` gives them. They decide what is refused, and change no answer."""
     _fingerprint: Fingerprint
     _fitted_by: str | None
     """The name of the estimator that called ``fit``, if one did."""
@@ -40,22 +43,35 @@ class MetricModel(Saveable, BaseEstimator):
 
     def _read_new_points(self, X: Any) -> Points:
         check_is_fitted(self)
-        unlabelled = self._model.unlabelled
-        search, is_embedded = unlabelled.search, unlabelled.embedding is not None
-        points = read_matrix(X, "X") if is_embedded else search.read(X, "X")
-        require_recorded_columns(self, X, points)
-        if not is_embedded:
-            search.require_comparable(points, "X", "the model")
+        model, is_named = self._model, holds_records(X) and self._columns is not None
+        if is_named and hasattr(self, "n_features_in_"):
+            assert self._columns is not None
+            points = read_records(X, self._columns, "X")
+            require_known_kinds(points, self._column_kinds, self._columns)
+            points = points if model.embedding else model.reader._read(points, "X")
+        elif isinstance(model, Model) and model.embedding is None:
+            points = model.unlabelled.search.read(X, "X")
+            require_recorded_columns(self, X, points)
+            model.unlabelled.search.require_comparable(points, "X", "the model")
+        else:
+            points = model.reader._read(X, "X")
+            require_recorded_columns(self, X, points)
+            require_known_kinds(points, self._column_kinds, self._columns)
         if is_watching():
-            self._fingerprint.notice(search.metric._canonical(points))
+            self._fingerprint.notice(model.reader._canonical(points))
         return points
+
+    def _canonical(self, X: Any) -> Points:
+        """Return the points in the form whose hashes show which of them are copies."""
+        with watching():  # this is no question to the model
+            return self._model.reader._canonical(self._read_new_points(X))
 
     @property
     def _labels(self) -> Any:
         return self._model.labels
 
     @property
-    def _predictor(self) -> tuple[int | None, Model]:
+    def _predictor(self) -> tuple[int | None, AnyModel]:
         return getattr(self, "n_features_in_", None), self._model
 
     def _classify(self, X: Any) -> Integers:

@@ -82,10 +82,10 @@ class Batch:
     def membership(self, model: UnlabelledModel, places: Integers) -> Membership:
         """One search of all the rows serves every later call, unless this one wants only a few."""
         if 2 * len(places) <= len(self.numbers) and self._kept.get("near", [None])[0] is not model:
-            return model.membership(self.points_under(model.search.metric)[places], self.threads)
+            return model.membership(self.points_under(model.reader)[places], self.threads)
 
         def search() -> Membership:
-            return model.membership(self.points_under(model.search.metric), self.threads)
+            return model.membership(self.points_under(model.reader), self.threads)
 
         near: Membership = self.keep("near", model, search).take(places)
         return near

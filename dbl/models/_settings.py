@@ -36,6 +36,8 @@ class Settings:
     holdout: Any
     random_state: Any
     threads: int
+    allows_committee: bool
+    """Whether every setting that describes a single parliament is left to the fit."""
 
     @classmethod
     def read(cls, model: Any) -> Self:
@@ -67,6 +69,9 @@ class Settings:
             0 if by_bound and is_auto(model.holdout) else model.holdout,
             model.random_state,
             read_threads(model.n_jobs),
+            all(map(is_auto, (size, model.n_neighbors, model.weights, model.metric)))
+            and model.rank is None
+            and model.trace_norm is None,
         )
 
     def require_neighbours(self, size: int) -> None:

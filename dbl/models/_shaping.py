@@ -8,12 +8,14 @@ import numpy as np
 
 from dbl import _core
 from dbl._inputs.settings import is_auto
+from dbl._model.committee import CommitteeModel
 from dbl._model.model import UnlabelledModel
 from dbl._types import Integers, Points
 from dbl.metrics import Metric
 from dbl.models._candidates import Candidate
-from dbl.models._learning import learn
-from dbl.models._learning.examples import Examples, Sizes
+from dbl.models._learning import learn_freely, learn_parliament
+from dbl.models._learning.examples import Examples, Sizes, tempered
+from dbl.models._learning.run import Learned
 from dbl.models._parliament import Parliament, cluster_parliament, read_parliament, read_size
 from dbl.models._rows import Batch, TrainingRows
 from dbl.models._settings import Settings
@@ -69,36 +71,60 @@ class Shaper:
             given = read_parliament(settings.parliament, metric, points, settings.size)
             settings.require_neighbours(len(given))
             return self._shaped(given, points, training)
-        task = self.sample.truth.take(training.places).task(training.weights)
-        n_strata = len(np.unique(task.strata))
+        examples = self._examples(metric, training, random, advance)
+        sizes = self._sizes(examples)
+        if settings.kind == "kmeans":
+            rows = (points, training.places, training.weights, examples.task.strata)
+            centres = cluster_parliament(metric, *rows, sizes.usual, random, settings.threads)
+            return self._shaped(centres, points, training)
+        # With one neighbour, nothing but the labels would have a gradient.
+        learned = learn_parliament(examples, metric, sizes, None if settings.k == 1 else settings.k)
+        assert learned is not None
+        return self._with_learned(learned, points, training)
+
+    def shape_freely(
+        self, metric_index: int, random: np.random.Generator, advance: Advance
+    ) -> ShapedModel | CommitteeModel:
+        """Use all the training rows of the sample, and allow a committee if the settings do."""
+        settings, metric = self.settings, self.metrics[metric_index]
+        is_free = settings.allows_committee and self._candidates[metric_index].is_free
+        # Only votes could bring in the rows beyond the sample, and those move a committee little.
+        if not (
+            is_free and self.sample.truth.keeps_learned_labels and self.split.samples_everything
+        ):
+            return self.shape(metric_index, self.training, random, advance)
+        examples = self._examples(metric, self.training, random, advance)
+        learned = learn_freely(examples, metric, self._sizes(examples))
+        if isinstance(learned, CommitteeModel):
+            return learned
+        return self._with_learned(learned, examples.points, self.training)
+
+    def _examples(
+        self, metric: Metric, training: TrainingRows, random: np.random.Generator, advance: Advance
+    ) -> Examples:
+        weights = tempered(training.weights)
+        task = self.sample.truth.take(training.places).task(weights)
+        rows = (self.sample.points_under(metric), training.places, weights, training.groups)
+        return Examples(*rows, task, random, self.settings.threads, advance)
+
+    def _sizes(self, examples: Examples) -> Sizes:
+        settings, n_strata = self.settings, len(np.unique(examples.task.strata))
         # The holdout counts towards the size only if it came into memory with the sample.
         n_held = min(self.split.n_held_units, len(self.sample.places(self.split.held)))
         size = read_size(settings.size, len(self.training), n_held, n_strata)
         settings.require_neighbours(size)
-        size, rows = min(size, len(training)), (points, training.places, training.weights)
-        if settings.kind == "kmeans":
-            centres = cluster_parliament(metric, *rows, task.strata, size, random, settings.threads)
-            return self._shaped(centres, points, training)
-        examples = Examples(*rows, training.groups, task, random, settings.threads, advance)
-        sizes = Sizes(size, size, size)
-        if is_auto(settings.size):
-            least = min(max(16, 4 * n_strata, settings.k or 1), size)
-            sizes = Sizes(least, size, max(size, min(len(training), MOST_GROWN)))
-        is_free = self._candidates[metric_index].is_free
-        return self._learned(examples, None if is_free else metric, training, sizes)
+        size = min(size, len(examples))
+        if not is_auto(settings.size):
+            return Sizes(size, size, size)
+        least = min(max(16, 4 * n_strata, settings.k or 1), size)
+        return Sizes(least, size, max(size, min(len(examples), MOST_GROWN)))
 
-    def _learned(
-        self,
-        examples: Examples,
-        metric: Metric | None,
-        training: TrainingRows,
-        sizes: Sizes,
+    def _with_learned(
+        self, learned: Learned, points: Points, training: TrainingRows
     ) -> ShapedModel:
-        k, is_softmax = self.settings.k, self.settings.weighting is _core.Weights.softmax
-        # With one neighbour, nothing but the labels would have a gradient.
-        learned = learn(examples, metric, sizes, None if k == 1 else k)
-        shaped = self._shaped(learned.parliament, examples.points, training, learned.embedding)
-        if k == 1 or not is_softmax or not self.sample.truth.keeps_learned_labels:
+        shaped = self._shaped(learned.parliament, points, training, learned.embedding)
+        is_softmax = self.settings.weighting is _core.Weights.softmax
+        if self.settings.k == 1 or not is_softmax or not self.sample.truth.keeps_learned_labels:
             return shaped
         unlabelled = replace(shaped.unlabelled, k=learned.n_neighbors, sharpness=learned.sharpness)
         return replace(shaped, unlabelled=unlabelled, learned_labels=learned.labels)

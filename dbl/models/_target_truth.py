@@ -108,8 +108,10 @@ class TargetTruth:
     def assess(
         self, near: Membership, labels: TargetLabels, held: Integers, threads: int
     ) -> TargetResults:
-        predictions = _core.predict_targets(near, labels, threads)
-        return TargetResults.of(predictions, self.values[held], self._longest(), labels.reach())
+        return self.assess_values(_core.predict_targets(near, labels, threads), labels, held)
+
+    def assess_values(self, values: Floats, link: Any, held: Integers) -> TargetResults:
+        return TargetResults.of(values, self.values[held], self._longest(), link.reach())
 
     def count(
         self, rows: ElectionRows, labels: TargetLabels, shares: Any, numbers: Integers

@@ -67,6 +67,9 @@ class Truth(Protocol):
     def assess(self, near: Membership, labels: Any, held: Integers, threads: int) -> Any:
         """Return the results on the held-out rows. Those of several batches can be joined."""
 
+    def assess_values(self, values: Floats, link: Any, held: Integers) -> Any:
+        """Return the same from a committee's probabilities or outputs."""
+
     def count(self, rows: ElectionRows, labels: Any, shares: Any, numbers: Integers) -> Any:
         """Return sums over some of these rows, which have these numbers in X. Sums can be added."""
 

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
 from dbl._inputs.labels import class_places, joined_classes, moved_columns, read_labels
@@ -15,6 +14,7 @@ from dbl._inputs.matrices import csr_arrays
 from dbl._inputs.sequences import read_categories, read_column, read_weights
 from dbl._inputs.settings import is_auto, read_count, read_member, read_probability, read_threads
 from dbl._inputs.strings import holds_strings
+from dbl._model.committee import ClassLink, CommitteeModel
 from dbl._model.membership import Membership
 from dbl._model.model import Model
 from dbl._types import Floats, Integers
@@ -181,9 +181,14 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         classes, totals = joined_classes(self.classes_, truth.labels.classes), self._vote_totals
         if classes is not self.classes_:
             places = class_places(self.classes_, classes)
-            matrix = moved_columns(self._labels.matrix(), places, len(classes))
-            labels = self._labels._replace(rows=csr_arrays(matrix), n_classes=len(classes))
-            self._model, self.classes_ = Model(self._model.unlabelled, labels), classes
+            if isinstance(self._model, CommitteeModel):
+                link = ClassLink(places[self._labels.classes], len(classes))
+                self._model = replace(self._model, labels=link)
+            else:
+                matrix = moved_columns(self._labels.matrix(), places, len(classes))
+                labels = self._labels._replace(rows=csr_arrays(matrix), n_classes=len(classes))
+                self._model = replace(self._model, labels=labels)
+            self.classes_ = classes
             if totals is not None and totals.votes is not None:
                 votes = replace(totals.votes, classes=places[totals.votes.classes])
                 self._vote_totals = replace(totals, votes=votes)
@@ -335,6 +340,7 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         counted, votes = self._evidence.counted_rows, summary.votes
         truth = read_labels(y, points.shape[0])
         assert counted is not None
+        assert isinstance(self._model, Model)
         if points.shape[0] == counted.n_rows and np.array_equal(truth.classes, self.classes_):
             rows = np.delete(np.arange(counted.n_rows), counted.left_out)
             near = self._model.unlabelled.membership(points[rows], read_threads(self.n_jobs))
@@ -345,11 +351,6 @@ class KNRClassifier(ClassifierMixin, KNRModel):
             if is_same and abs(shares.T @ labels - votes).sum() <= 1e-9 * len(rows):
                 return near, shares, labels
         raise ValueError("X and y must be the rows that the model was fitted on, in the same order")
-
-    @property
-    def label_matrix_(self) -> Floats:
-        check_is_fitted(self)
-        return _core.predict_proba(Membership.of_labels(self._labels.n_rows), self._labels, 1)[:-1]
 
     @property
     def label_factors_(self) -> tuple[Floats, Floats]:

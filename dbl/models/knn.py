@@ -62,6 +62,8 @@ class KNNClassifier(ClassifierMixin, MetricModel):
     array([0])
     """
 
+    _model: Model
+
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -84,6 +86,7 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         points = metric._read(X, "X")
         require_rows(points)
         record_columns(self, X, points)
+        self._column_kinds = None
         rows, threads = points.shape[0], read_threads(self.n_jobs)
         self._fingerprint = Fingerprint.of(metric._canonical(points), threads)
         labels = read_labels(y, rows)

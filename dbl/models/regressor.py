@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 from dbl import _core
 from dbl._inputs.settings import read_member
 from dbl._inputs.targets import read_targets
-from dbl._model.labels import TargetLabels
 from dbl._types import Floats
 from dbl.bounds import Certificate, Certificates
 from dbl.bounds._requests import read_target_request
@@ -157,12 +156,6 @@ class KNRRegressor(RegressorMixin, KNRModel):
         )
 
     @property
-    def label_matrix_(self) -> Floats:
-        check_is_fitted(self)
-        labels: TargetLabels = self._labels
-        return labels.whole()[:-1]
-
-    @property
     def label_factors_(self) -> tuple[Floats, Floats]:
         basis = self._factored_basis("label_factors_")
         return self._labels.rows[:-1, 1 : len(basis)] / (1 - self.shape_.alpha), basis[1:]
@@ -174,7 +167,7 @@ class KNRRegressor(RegressorMixin, KNRModel):
 
     def _factored_basis(self, attribute: str) -> Floats:
         check_is_fitted(self)
-        if len(self._labels.basis) == 0:
+        if not self._model.is_factored:
             raise AttributeError(
                 f"{attribute} needs a rank or a trace_norm, and this model has none"
             )

@@ -66,6 +66,8 @@ def decision_regions(
         raise ValueError("decision_regions needs a model that was fitted on rows of two columns")
     if not is_classifier(model) and len(model._labels.lowest) > 1:
         raise ValueError("decision_regions can show only one output")
+    if model._column_kinds is not None:
+        raise ValueError("decision_regions needs two columns of numbers, and no text or dates")
     require_same_columns(model._columns, X, "X")
     seats, rows = _seats(model), None if X is None else read_dense_matrix(X, "X")
     if rows is not None and rows.shape[1] != 2:
@@ -108,8 +110,8 @@ def decision_regions(
 
 def _seats(model: Any) -> Floats:
     """Return the representatives in the user's own units."""
-    points = read_dense_matrix(model._model.unlabelled.search.points, "the representatives")
-    if model._model.unlabelled.embedding is None:
+    points = read_dense_matrix(model._model.representatives, "the representatives")
+    if model._model.embedding is None:
         return points
     components = sparse.csr_array(model.components_).toarray()
     units = np.abs(components).max(axis=0).clip(min=1e-300)  # or a column could be lost to rounding

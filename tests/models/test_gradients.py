@@ -6,7 +6,7 @@ from scipy import sparse, special
 
 from dbl import _core
 from dbl._inputs.matrices import csr_arrays
-from dbl._model.encoder import Scaling, padded
+from dbl._model.embedding import Scaling, padded
 from dbl._model.membership import Membership
 
 ROWS, SIZE, K, COLUMNS, RANK = 19, 9, 6, 11, 3

@@ -34,7 +34,7 @@ using AnyDenseRows = std::variant<DenseRows<float>, DenseRows<double>>;
 using AnyRows = std::variant<DenseRows<float>, DenseRows<double>, SparseRows>;
 using AnyRowsOrBits = std::variant<DenseRows<float>, DenseRows<double>, SparseRows, BitRows>;
 using AnyPoints = std::variant<DenseRows<float>, DenseRows<double>, SparseRows, BitRows, Strings,
-                               SeriesSet, Ids, Objects>;
+                               SeriesSet, Ids, Objects, Cells>;
 
 template <class Points>
 std::size_t size_of(const Points& points) {
@@ -49,10 +49,12 @@ inline AnyPoints slice_of(const AnyPoints& points, std::size_t first, std::size_
                     points);
 }
 
-/// The number of columns if the points are dense rows or bits. Other points do not know theirs.
+/// The number of columns if the points are dense rows, bits or cells. Other points do not know
+/// theirs.
 inline std::size_t columns_of(const AnyPoints& points, std::size_t otherwise) {
   if (const auto* singles = std::get_if<DenseRows<float>>(&points)) return singles->columns;
   if (const auto* bits = std::get_if<BitRows>(&points)) return bits->columns;
+  if (const auto* cells = std::get_if<Cells>(&points)) return cells->values.columns;
   const auto* const doubles = std::get_if<DenseRows<double>>(&points);
   return doubles != nullptr ? doubles->columns : otherwise;
 }
@@ -114,6 +116,7 @@ class Sample {
     for (const std::size_t row : rows_) sparse_.append_row(all[row]);
     return sparse_.view();
   }
+  static Cells copy(const Cells& /*all*/) { throw std::invalid_argument("no metric takes cells"); }
   Objects copy(const Objects& all) const {
     return {all.list, size(), all.start, all.step * (all.size() / size())};
   }

@@ -100,6 +100,21 @@ struct Strings {
   Strings slice(std::size_t first, std::size_t n) const { return {offsets + first, symbols, n}; }
 };
 
+enum class CellKind : std::uint8_t { gap, number, time, text };
+
+/// A row-major table of cells. The value of a time is in seconds, and that of a text is its place
+/// in `texts`.
+struct Cells {
+  DenseRows<double> values;
+  const CellKind* kinds = nullptr;
+  Strings texts;
+
+  std::size_t size() const { return values.size(); }
+  Cells slice(std::size_t first, std::size_t n) const {
+    return {values.slice(first, n), kinds + first * values.columns, texts};
+  }
+};
+
 /// Time series laid end to end: series i is the rows of `steps` from offsets[i] up to
 /// offsets[i + 1]. It has at least one row, and a column for each channel.
 struct SeriesSet {

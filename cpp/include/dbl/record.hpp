@@ -65,6 +65,7 @@ class Record {
     if (!condition) throw std::invalid_argument(path_ + fault);
   }
 
+  bool has(const std::string& key) const { return fields.count(key) > 0; }
   bool is_null(const std::string& key) const { return at(key).index() == 0; }
   bool flag(const std::string& key) const { return get<bool>(key); }
   std::string text(const std::string& key) const { return get<std::string>(key); }

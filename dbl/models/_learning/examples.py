@@ -46,3 +46,16 @@ class Examples:
         ends = np.cumsum(self.weights[chosen])
         marks = (np.arange(count) + self.random.random()) * (ends[-1] / count)
         return self.random.permutation(chosen[np.searchsorted(ends[:-1], marks, side="right")])
+
+
+def tempered(weights: Floats) -> Floats:
+    """Scale down the few rows, if any, whose weight would leave the others unheard.
+
+    They stay far heavier than the others, and the heaviest of them keep their ratios.
+    """
+    limit, reach = 1.0, np.sqrt(len(weights))
+    while (lower := reach * float(np.minimum(weights, limit).mean())) < 0.99 * limit:
+        limit = lower
+    if limit > 0.25:
+        return weights
+    return np.maximum(np.minimum(weights, limit) / (4 * limit), weights)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from dbl._model.encoder import Features, Scaling, padded
+from dbl._model.embedding import Features, Scaling, padded
 from dbl._types import Floats, Integers, Singles
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.scaling import sample_size

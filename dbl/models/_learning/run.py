@@ -13,7 +13,7 @@ from scipy import sparse
 from dbl import _core
 from dbl._batches import chunks
 from dbl._inputs.matrices import csr_arrays
-from dbl._model.encoder import Embedding, padded
+from dbl._model.embedding import Embedding, padded
 from dbl._model.labels import ClassLabels, TargetLabels
 from dbl._model.membership import DEFAULT_SHARPNESS, Membership
 from dbl._types import Floats, Integers

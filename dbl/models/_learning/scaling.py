@@ -8,7 +8,7 @@ from scipy import sparse
 from dbl._batches import chunks
 from dbl._inputs.matrices import as_dense
 from dbl._inputs.rounding import are_constant
-from dbl._model.encoder import Scaling
+from dbl._model.embedding import Scaling
 from dbl._search import Search
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Minkowski
@@ -19,6 +19,8 @@ SPARSE_DENSITY = 0.05
 """Rows with fewer non-zeros than this share are handled as sparse."""
 MOST_SPARSE_COLUMNS = 2**16
 """Sparse rows keep their most frequent columns, since the map has a row for each."""
+WILDNESS = 20_000
+"""A value is wild if it lies half so many times as far from its median as others typically do."""
 
 
 def sample_size(n_columns: int, is_sparse: bool) -> int:
@@ -60,8 +62,10 @@ def even_scaling(examples: Examples, order: Integers) -> Scaling:
 def _dense_scalings(examples: Examples, sample: Integers) -> list[Scaling]:
     """Return scalings by deviation, by range, by the values' spacing, and in the user's units."""
     some = _dense_sample(examples, sample)
-    reaches = _reaches(some, *_dense_extremes(examples))
     centres = _medians(some)
+    lowest, highest = _dense_extremes(examples, _fences(some, centres))
+    some = some.clip(lowest, highest)
+    reaches = _reaches(some, lowest, highest)
     deviations = _deviations(examples, some, centres, reaches)
     # Neither outliers nor the space between a few clusters widen the median of these gaps.
     gaps = np.diff(np.quantile(some / 2, np.linspace(0, 1, 33), axis=0, method="lower"), axis=0)
@@ -72,7 +76,27 @@ def _dense_scalings(examples: Examples, sample: Integers) -> list[Scaling]:
         np.where((spacings > 0) & (reaches > 0), spacings, reaches * deviations),
     ]
     candidates = [*map(_inverse, spreads), *_user_units(reaches)]
-    return [Scaling(centres, scales) for scales in candidates]
+    # A value far outside the training rows' range, such as a later date, must not drown the rest.
+    ends = (
+        np.vstack([lowest / 2 - centres / 2, highest / 2 - centres / 2]) / 2
+        + [[-1], [1]] * reaches / 8
+    )
+    with np.errstate(over="ignore"):
+        limits = [(ends * scales * 4).clip(-1e9, 1e9).astype(np.float32) for scales in candidates]
+    return [
+        Scaling(centres, scales, None, limit)
+        for scales, limit in zip(candidates, limits, strict=True)
+    ]
+
+
+def _fences(some: Floats, centres: Floats) -> tuple[Floats, Floats]:
+    """Return the limits beyond which a column's values are wild, by its typical offset."""
+    offsets = np.sort(np.abs(some / 2 - centres / 2), axis=0)
+    n_others = np.count_nonzero(offsets, axis=0)
+    typical = offsets[-1 - n_others // 2, np.arange(len(centres))]
+    with np.errstate(over="ignore"):
+        reaches = np.where(typical > 1e-6 * np.abs(centres), WILDNESS * typical, np.inf)
+        return centres - reaches, centres + reaches
 
 
 def _deviations(examples: Examples, some: Floats, centres: Floats, reaches: Floats) -> Floats:
@@ -87,14 +111,18 @@ def _reaches(some: Floats, lowest: Floats, highest: Floats) -> Floats:
     return np.where(are_constant(np.vstack([some, lowest, highest])), 0, highest / 2 - lowest / 2)
 
 
-def _dense_extremes(examples: Examples) -> tuple[Floats, Floats]:
-    """Return each column's lowest and highest value."""
+def _dense_extremes(examples: Examples, fences: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    """Return each column's lowest and highest value within its fences."""
     width = examples.points.shape[1]
     lowest, highest = np.full(width, np.inf), np.full(width, -np.inf)
     for part in chunks(len(examples), 1 + 2**18 // width):
         some = as_dense(examples.points[examples.rows[part]])
-        lowest = np.minimum(lowest, some.min(axis=0))
-        highest = np.maximum(highest, some.max(axis=0))
+        low, high = some.min(axis=0), some.max(axis=0)
+        if (low < fences[0]).any() or (high > fences[1]).any():
+            is_tame = (some >= fences[0]) & (some <= fences[1])
+            low = some.min(axis=0, where=is_tame, initial=np.inf)
+            high = some.max(axis=0, where=is_tame, initial=-np.inf)
+        lowest, highest = np.minimum(lowest, low), np.maximum(highest, high)
     return lowest, highest
 
 

@@ -10,7 +10,8 @@ from dbl import _core
 from dbl._inputs.labels import heaviest_first
 from dbl._inputs.matrices import csr_arrays
 from dbl._inputs.targets import lengths
-from dbl._model.encoder import padded
+from dbl._model.committee import ClassLink, TargetLink
+from dbl._model.embedding import padded
 from dbl._model.labels import ClassLabels, TargetLabels
 from dbl._model.membership import Membership
 from dbl._types import Floats, Integers, Singles
@@ -40,6 +41,12 @@ class Task(Protocol):
         """Label each representative by the examples that are near it."""
 
     def labels(self, scores: Scores, confidence: float) -> ClassLabels | TargetLabels: ...
+
+    def link(self) -> ClassLink | TargetLink:
+        """Return how a committee's scores become predictions."""
+
+    def constant_scores(self) -> Floats:
+        """Return a committee's best scores if it could not see the points."""
 
 
 class ClassTask:
@@ -88,6 +95,13 @@ class ClassTask:
         whole = sparse.vstack([matrix, sparse.csr_array(self._frequencies[None])], format="csr")
         return ClassLabels(csr_arrays(whole), whole.shape[1], True)
 
+    def link(self) -> ClassLink:
+        return ClassLink(self._classes, len(self._frequencies))
+
+    def constant_scores(self) -> Floats:
+        scores: Floats = np.log(self._frequencies[self._classes]).clip(min=-20)
+        return scores[1:] - scores[:1] if len(scores) == 2 else scores - float(scores.mean())
+
 
 class TargetTask:
     """The task of predicting numeric targets, which are centred and scaled for training."""
@@ -98,6 +112,7 @@ class TargetTask:
         self.objective = _core.Objective[loss.name]
         self.strata = np.zeros(len(targets), np.int64)
         self._weights, self._loss = weights, loss
+        targets = _without_wild_values(targets) if loss is _core.TargetLoss.squared else targets
         self._range = (targets.min(axis=0), targets.max(axis=0))
         self._centre = target_centre(targets, weights, loss)
         offsets = targets - self._centre
@@ -123,3 +138,29 @@ class TargetTask:
         values = scores.values[:, : len(self._centre)].astype(np.float64)
         offsets = confidence * self._units * values
         return TargetLabels(np.vstack([self._centre + offsets, self._centre]), *self._range)
+
+    def link(self) -> TargetLink:
+        """A skewed output is bent, so that it nears a limit a little beyond its short tail."""
+        truth = self.truth.astype(np.float64)
+        cubes, limits = np.mean(truth**3, axis=0), 0.5 * np.mean(truth**2, axis=0) ** 1.5
+        short_ends = np.where(cubes > 0, truth.min(axis=0), truth.max(axis=0))
+        is_skewed = (np.abs(cubes) > limits) & (short_ends * cubes < 0)
+        bends = np.divide(-0.7, short_ends, out=np.zeros(len(cubes)), where=is_skewed).clip(-8, 8)
+        return TargetLink(self._centre, np.full(len(cubes), self._units), bends, *self._range)
+
+    def constant_scores(self) -> Floats:
+        return np.zeros(len(self._centre))
+
+
+def _without_wild_values(targets: Floats) -> Floats:
+    """Draw in the few targets that lie farther from all the others than those are wide.
+
+    Under the squared loss, one such value would outweigh every other row.
+    """
+    few = max(3, len(targets) // 500)
+    if len(targets) < 20 * few:
+        return targets
+    low, high = np.partition(targets, [few, -few - 1], axis=0)[[few, -few - 1]]
+    with np.errstate(over="ignore"):
+        margins = np.where(low < high, high - low, np.inf)
+        return targets.clip(low - margins, high + margins)

@@ -6,7 +6,7 @@ import numpy as np
 
 from dbl import _core
 from dbl._inputs.matrices import unit_rows
-from dbl._model.encoder import Features, padded
+from dbl._model.embedding import Features, padded
 from dbl._model.membership import Membership
 from dbl._types import Floats, Integers, Singles
 from dbl.metrics import Minkowski

@@ -6,13 +6,13 @@ import numpy as np
 
 from dbl import _core
 from dbl._inputs.matrices import as_dense, unit_rows
-from dbl._model.encoder import Embedding, Scaling
+from dbl._model.embedding import Embedding, Scaling, distance_shares
 from dbl._types import Integers
 from dbl.metrics import Metric
 from dbl.models._learning.examples import Examples, Sizes
 from dbl.models._learning.principal import first_factor
 from dbl.models._learning.run import Hyperparameters, Learned
-from dbl.models._learning.scaling import choose_scaling, even_scaling, neighbour_errors, sample_size
+from dbl.models._learning.scaling import even_scaling, neighbour_errors, sample_size
 from dbl.models._learning.trials import LONG_EPOCHS, MARGIN, Fold, Options, Trials, make_folds
 from dbl.models._learning.vector_run import Space, VectorRun
 
@@ -24,11 +24,17 @@ LARGE_TRIAL_EPOCHS, LARGE_EPOCHS = 3, 12
 SHRINKAGE = 0.1
 """This is the strength of the group lasso, where a trial chooses it."""
 TRIAL_SHARE = 0.06
+HOPELESS, TO_WIN = 1.5, 0.92
+"""A parliament's error over that of a rival's chamber, in its first trial and in its last. The
+chambers err less together than alone."""
+UNFINISHED = 1.2
+"""A large classifier errs about so much more in its short trial than in the end."""
 
 
-def learn_metric(examples: Examples, order: Integers, sizes: Sizes, k: int | None) -> Learned:
-    """Learn the parliament and a low-rank Mahalanobis metric."""
-    scaling = choose_scaling(examples, order)
+def learn_metric(
+    examples: Examples, order: Integers, scaling: Scaling, sizes: Sizes, k: int | None
+) -> Learned | None:
+    """Learn the parliament and a low-rank Mahalanobis metric, unless the trials lose."""
     features = scaling.features(examples.points, examples.rows)
     rank = min(features.n_columns, 32 if examples.task.truth.shape[1] <= 32 else 64)
     space = Space(features, first_factor(examples, features, order, rank), rank)
@@ -36,10 +42,12 @@ def learn_metric(examples: Examples, order: Integers, sizes: Sizes, k: int | Non
     options = [usual, replace(usual, map_rate=0), replace(usual, map_shrinkage=SHRINKAGE)]
     if _rank_loses_neighbours(examples, space, order):
         options.append(replace(usual, has_map=False))
-    run, confidence = _train(examples, order, space, options, sizes)
+    if (trained := _train(examples, order, space, options, sizes)) is None:
+        return None
+    run, confidence = trained
     sample = order[: sample_size(features.n_columns, len(features.scales) == 0)]
-    variances = features.variances(sample, examples.threads)
-    embedding = Embedding(scaling, run.space.factor, run.space.rank, variances)
+    shares = distance_shares(features.variances(sample, examples.threads), run.space.factor)
+    embedding = Embedding(None, scaling, run.space.factor, run.space.rank, shares)
     return replace(run.learned(confidence), embedding=embedding)
 
 
@@ -51,8 +59,7 @@ def learn_positions(examples: Examples, order: Integers, sizes: Sizes, k: int | 
         Space(features, None, features.n_columns),
         Hyperparameters(sizes.usual, k or NEIGHBOURS),
     )
-    run, confidence = _train(examples, order, space, [usual], sizes)
-    learned = run.learned(confidence)
+    learned = _learn_in(space, examples, order, usual, sizes)
     positions = scaling.centres + learned.parliament.source / scaling.scales
     return replace(learned, parliament=replace(learned.parliament, source=positions))
 
@@ -68,11 +75,18 @@ def learn_directions(
         Space(features, None, columns, True),
         Hyperparameters(sizes.usual, k or NEIGHBOURS),
     )
-    run, confidence = _train(examples, order, space, [usual], sizes)
-    learned = run.learned(confidence)
+    learned = _learn_in(space, examples, order, usual, sizes)
     # The metric's distance is a squared chord, so its own square varies twice as fast.
     parliament = replace(learned.parliament, metric=metric)
     return replace(learned, parliament=parliament, sharpness=learned.sharpness / 2)
+
+
+def _learn_in(
+    space: Space, examples: Examples, order: Integers, option: Hyperparameters, sizes: Sizes
+) -> Learned:
+    trained = _train(examples, order, space, [option], sizes)
+    assert trained is not None  # a metric that the user named has no rival
+    return trained[0].learned(trained[1])
 
 
 def _rank_loses_neighbours(examples: Examples, space: Space, order: Integers) -> bool:
@@ -88,20 +102,22 @@ def _rank_loses_neighbours(examples: Examples, space: Space, order: Integers) ->
 
 def _train(
     examples: Examples, order: Integers, space: Space, options: Options, sizes: Sizes
-) -> tuple[VectorRun, float]:
+) -> tuple[VectorRun, float] | None:
     """Choose an option, then train on all examples, with more seats where its trial erred."""
     folds = make_folds(examples.groups, order)
     if not folds:
         option = replace(_gentle(options[0]), epochs=LONG_EPOCHS)
         return VectorRun(examples, order, examples.weights[order], space, option).train(1), 1
-    option, trial, confidence = _choose(examples, folds, space, options, sizes)
+    if (chosen := _choose(examples, folds, space, options, sizes)) is None:
+        return None
+    option, trial, confidence = chosen
     run = VectorRun(examples, order, trial.needs(order, 0.3), trial.space, option)
     return run.train(0.5), confidence
 
 
 def _choose(
     examples: Examples, folds: list[Fold], space: Space, options: Options, sizes: Sizes
-) -> tuple[Hyperparameters, VectorRun, float]:
+) -> tuple[Hyperparameters, VectorRun, float] | None:
     """Return the best option, a trained run of it, and the confidence that suited it."""
     n_strata = len(np.unique(examples.task.strata))
 
@@ -116,10 +132,14 @@ def _choose(
     is_large = len(folds[0].fit) > pilot_size
     pilot_folds = [Fold(fold.fit[:pilot_size], fold.check) for fold in folds]
     trials = Trials(examples, pilot_folds, prepare, TRIAL_SHARE)
+    if not is_large and trials.loses(options[0], HOPELESS):
+        return None
     best = trials.best(*options)
     if is_large:  # a sample may not resolve a fine pattern that all the examples do
         trials = Trials(examples, folds, prepare, TRIAL_SHARE)
         best = replace(best, epochs=LARGE_TRIAL_EPOCHS)
+        if trials.loses(best, HOPELESS):
+            return None
     # Very short trials flatter gentle steps, which have less noise to shed.
     standard, best = best, trials.best(best, _gentle(best), margin=0.1 if is_large else MARGIN)
     best = trials.best(best, _smaller(standard, sizes.least))
@@ -134,11 +154,12 @@ def _choose(
             best = trials.best(best, patient)
     elif examples.task.objective is _core.Objective.cross_entropy:
         trial, confidence, _ = trials.outcome(best)
-        return replace(best, epochs=LARGE_EPOCHS), trial, confidence
+        is_beaten = trials.loses(best, UNFINISHED * TO_WIN)
+        return None if is_beaten else (replace(best, epochs=LARGE_EPOCHS), trial, confidence)
     else:  # free labels can follow noisy targets, so here the length is worth a trial
         best = trials.best(replace(best, epochs=LARGE_EPOCHS), best)
     trial, confidence, _ = trials.outcome(best)
-    return best, trial, confidence
+    return None if trials.loses(best, TO_WIN) else (best, trial, confidence)
 
 
 def _gentle(option: Hyperparameters) -> Hyperparameters:

@@ -17,6 +17,17 @@ inline Record upgrade_predictor(const Record& estimator) {
     metric.fields["normalized"] = metric.fields["transpositions"] = false;
     predictor.fields["metric"] = std::make_shared<const Record>(metric);
   }
+  if (!predictor.is_null("embedding")) {
+    Record scaling = predictor.child("embedding");
+    Record embedding;
+    embedding.fields["encoder"] = scaling.fields["limits"] = std::monostate();
+    for (const char* key : {"factor", "variances"}) {
+      embedding.fields[key] = scaling.fields[key];
+      scaling.fields.erase(key);
+    }
+    embedding.fields["scaling"] = std::make_shared<const Record>(scaling);
+    predictor.fields["embedding"] = std::make_shared<const Record>(embedding);
+  }
   Record labels = estimator.child("labels");
   labels.fields["type"] =
       std::string(estimator.text("type") == "KNRRegressor" ? "targets" : "classes");

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <variant>
@@ -17,13 +18,14 @@ namespace dbl {
 
 namespace detail {
 
-/// The limit keeps squared distances within the range of a float.
+/// A gap gives 0. The limit keeps squared distances within the range of a float.
 DBL_KERNEL float scaled(double value, double centre, double scale) {
   constexpr float limit = 1e9F;
   // Halves, so that the difference cannot overflow.
   const auto result = static_cast<float>((value / 2 - centre / 2) * scale) * 2;
   const float capped = result < limit ? result : limit;
-  return capped > -limit ? capped : -limit;
+  const float bounded = capped > -limit ? capped : -limit;
+  return std::isnan(result) ? 0 : bounded;
 }
 
 }  // namespace detail
@@ -82,6 +84,8 @@ struct Features {
   /// empty for rows that come from a SparseScaling.
   Span<const double> centres;
   Span<const double> scales;
+  /// Empty, or the lowest and then the highest that each scaled column may be.
+  DenseRows<float> limits{};
 
   bool is_sparse() const { return scales.empty(); }
 
@@ -100,6 +104,8 @@ struct Features {
     } else {
       read(sparse(example), out);
     }
+    for (std::size_t j = 0; j < columns && limits.size() > 0; ++j)
+      out[j] = std::min(std::max(out[j], limits.values[j]), limits.values[columns + j]);
     std::fill(out + columns, out + stride(), 0.0F);
   }
 

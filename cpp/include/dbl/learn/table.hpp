@@ -41,11 +41,15 @@ struct RowRange {
 class Table {
  public:
   /// A step is divided by the root of: row_share x the row's power + the mean of all powers.
-  /// `units`, if given, is the natural length of a step in each row.
-  Table(const Parameters& parameters, float row_share, const float* units = nullptr)
+  /// `units`, if given, is the natural length of a step in each row. With `momentum`, a row follows
+  /// a running mean of its gradients, which keeps that share at each step.
+  Table(const Parameters& parameters, float row_share, const float* units = nullptr,
+        float momentum = 0)
       : parameters_(parameters),
         row_share_(row_share),
         units_(units),
+        momentum_(momentum),
+        velocity_(momentum > 0 ? parameters.rows * parameters.width : 0, 0.0F),
         gradient_(parameters.rows * parameters.width),
         powers_(round_up(parameters.rows, simd::row_padding)),
         ones_(powers_.size(), 1),
@@ -65,6 +69,11 @@ class Table {
   float* touch(std::size_t row) {
     touched_[row] = 1;
     return &gradient_[row * parameters_.width];
+  }
+
+  float* touch_all() {
+    std::fill(touched_.begin(), touched_.end(), 1);
+    return gradient_.data();
   }
 
   /// Updates the rows' powers from the complete gradient. After it come pool() and descend().
@@ -92,9 +101,20 @@ class Table {
       if (touched_[row] == 0) continue;
       float* const slopes = touch(row);
       const float power = row_share_ * powers_[row] + mean_power_ + lowest_power;
-      simd::add_multiple<Isa>(parameters_[row], -rate * squared_unit(row) / std::sqrt(power),
-                              slopes, parameters_.width);
-      std::fill_n(slopes, parameters_.width, 0.0F);
+      const float factor = -rate * squared_unit(row) / std::sqrt(power);
+      float* const values = parameters_[row];
+      float* const velocity = momentum_ > 0 ? &velocity_[row * parameters_.width] : nullptr;
+      for (std::size_t t = 0; t < parameters_.width; t += simd::lanes<float, Isa>) {
+        simd::Vector<float, Isa> direction = simd::Aligned<Isa>::at(slopes + t);
+        if (velocity != nullptr) {
+          direction += momentum_ * (simd::Aligned<Isa>::at(velocity + t) - direction);
+          simd::store(velocity + t, direction);
+        }
+        simd::Vector<float, Isa> value;
+        simd::load(value, values + t);
+        simd::store(values + t, value + factor * direction);
+        simd::store(slopes + t, simd::Vector<float, Isa>{});
+      }
       touched_[row] = 0;
       after(row);
     }
@@ -113,6 +133,8 @@ class Table {
   Parameters parameters_;
   float row_share_;
   const float* units_;
+  float momentum_;
+  simd::Buffer<float> velocity_;
   simd::Buffer<float> gradient_;
   std::vector<float> powers_;
   std::vector<float> ones_;

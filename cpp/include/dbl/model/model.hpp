@@ -45,6 +45,7 @@ class Model {
         columns_(record.is_null("n_columns") ? 0 : record.count("n_columns")) {
     record.require(sharing_.k <= index_.size(), "k is above the number of representatives");
     if (!record.is_null("embedding")) embedding_.emplace(record.child("embedding"), columns_);
+    record.require(!embedding_ || columns_ > 0, "a learned metric needs rows");
     record.require(index_.columns() == (embedding_ ? embedding_->rank() : columns_),
                    "the points do not have the model's columns");
     const Record labels = record.child("labels");
@@ -64,7 +65,7 @@ class Model {
   /// The width of a query, or 0 if it is not a row.
   std::size_t columns() const { return columns_; }
   /// Whether a query may hold NaN.
-  bool allows_gaps() const { return !embedding_ && index_.allows_gaps(); }
+  bool allows_gaps() const { return embedding_ || index_.allows_gaps(); }
   /// Prepares for cursors, as AnyIndex::settle() does.
   void settle() { index_.settle(sharing_.k); }
 

@@ -12,6 +12,17 @@ namespace dbl::simd {
 /// Every `width` here is a multiple of this, so that it is whole vectors at every level.
 inline constexpr std::size_t row_padding = 16;
 
+/// Reads and writes the vector at a place in a Buffer, which is a multiple of the lanes.
+template <class Isa>
+struct Aligned {
+  using Floats = Vector<float, Isa>;
+
+  DBL_KERNEL static Floats& at(float* place) { return *reinterpret_cast<Floats*>(place); }
+  DBL_KERNEL static const Floats& at(const float* place) {
+    return *reinterpret_cast<const Floats*>(place);
+  }
+};
+
 /// sums += factor * row
 template <class Isa>
 DBL_KERNEL void add_multiple(float* sums, float factor, const float* row, std::size_t width) {

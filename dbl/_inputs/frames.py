@@ -1,0 +1,212 @@
+"""Rows as users hold them: data frames of any library, tables of objects, and dicts."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import count
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from dbl import _core
+from dbl._core import CellKind
+from dbl._inputs.arrow import is_arrow_column, is_arrow_table
+from dbl._inputs.columns import column_names
+from dbl._inputs.containers import GAP_TYPES, for_numpy, unmasked
+from dbl._inputs.matrices import FINITE_OR_MISSING, read_matrix_with_gaps
+from dbl._inputs.sequences import refuse_oversize
+from dbl._inputs.series import is_sequence_type
+from dbl._inputs.strings import pack_strings
+from dbl._inputs.tables import Table
+from dbl._types import Points
+
+_EPOCH, _SECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(seconds=1)
+
+
+class _Column(NamedTuple):
+    """One column of a Table. ``kinds`` may be one kind for all the cells that are not NaN."""
+
+    values: NDArray[Any]
+    kinds: Any
+
+
+def read_raw_rows(data: Any, name: str) -> Points:
+    """Return rows of numbers with NaN for a gap, or a Table if any cell is a time or text."""
+    if isinstance(data, Table):
+        return data
+    refuse_oversize(data, name)
+    if holds_records(data):
+        raise TypeError(
+            f"{name} holds dicts, which only a model that was fitted on a data frame takes"
+        )
+    columns = _mixed_columns(data)
+    return read_matrix_with_gaps(data, name) if columns is None else _read_columns(columns, name)
+
+
+def holds_records(data: Any) -> bool:
+    is_list = isinstance(data, list | tuple) and len(data) > 0
+    return isinstance(data[0] if is_list else data, dict)
+
+
+def read_records(data: Any, names: list[Any], name: str) -> Points:
+    """Read a dict for one row, a list of those, or a dict of columns. Other keys are ignored."""
+    records = [data] if isinstance(data, Mapping) else data
+    for row, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise TypeError(f"{name}[{row}] is not a dict, as {name}[0] is")
+        if absent := [key for key in names if key not in record]:
+            place = name if record is data else f"{name}[{row}]"
+            raise ValueError(f"{place} has no column {absent[0]!r}; give None for a gap")
+    if isinstance(data, Mapping) and all(is_sequence_type(type(data[key])) for key in names):
+        if len({len(data[key]) for key in names}) > 1:
+            raise ValueError(f"the columns of {name} differ in length")
+        return _read_columns({key: _as_array(data[key]) for key in names}, name)
+    cells = np.fromiter((record[key] for record in records for key in names), object)
+    return _read_objects(cells.reshape(len(records), len(names)), names, name)
+
+
+def _as_array(column: Any) -> NDArray[Any]:
+    column = for_numpy(unmasked(column))
+    return np.asarray(column) if hasattr(column, "__array__") else np.fromiter(column, object)
+
+
+def _mixed_columns(data: Any) -> dict[Any, NDArray[Any]] | None:
+    """Return the columns by their names, or None if the data is no table or has only numbers."""
+    if (names := column_names(data)) is not None:
+        return _frame_columns(data, names)
+    is_list = isinstance(data, list | tuple) and len(data) and isinstance(data[0], list | tuple)
+    cells = np.array(data, dtype=object) if is_list else unmasked(data)
+    if not isinstance(cells, np.ndarray) or cells.ndim != 2 or cells.dtype.kind not in "OUSTMm":
+        return None
+    if cells.size == 0 or (cells.shape[1] == 1 and is_sequence_type(type(cells[0, 0]))):
+        return None
+    if is_list and set(map(type, cells.flat)) <= {int, float, bool}:
+        return None
+    return dict(enumerate(np.asarray(cells).T))
+
+
+def _frame_columns(data: Any, names: list[Any]) -> dict[Any, NDArray[Any]] | None:
+    if nw.dependencies.is_pandas_dataframe(data) and all(k.kind in "biuf" for k in data.dtypes):
+        return None  # which may repeat a name, as Narwhals would not allow
+    native = nw.dependencies.get_pyarrow().table(data) if is_arrow_table(data) else data
+    frame = nw.from_native(native, eager_only=True)
+    arrays = [
+        _as_array(series.to_native()) if is_arrow_column(series.to_native()) else series.to_numpy()
+        for series in frame.iter_columns()
+    ]
+    if len(arrays) == 1 and len(arrays[0]) and is_sequence_type(type(arrays[0][0])):
+        return None  # its cells are the rows
+    return dict(zip(names, arrays, strict=True)) or None
+
+
+def _read_columns(arrays: dict[Any, NDArray[Any]], name: str) -> Points:
+    n_rows, texts = len(next(iter(arrays.values()))), list[str]()
+    is_single = all(
+        array.dtype.kind in "biuf" and np.can_cast(array.dtype, "f4") for array in arrays.values()
+    )
+    values = np.empty((len(arrays), n_rows), np.float32 if is_single else np.float64)
+    kinds = np.empty(values.shape, np.uint8)
+    for place, (key, array) in enumerate(arrays.items()):
+        try:
+            values[place], kinds[place] = _read_column(array, texts)
+        except TypeError as error:
+            raise TypeError(f"column {key!r} of {name} cannot be read: {error}") from None
+    return _finished(values.T.copy(), kinds.T.copy(), texts, list(arrays), name)
+
+
+def _read_objects(cells: NDArray[np.object_], names: list[Any], name: str) -> Points:
+    """Read all the columns at once, which is quicker for a few rows."""
+    texts = list[str]()
+    try:
+        values, kinds = _read_column(cells.ravel(), texts)
+    except TypeError:  # this names the column
+        return _read_columns(dict(zip(names, cells.T, strict=True)), name)
+    return _finished(values.reshape(cells.shape), kinds.reshape(cells.shape), texts, names, name)
+
+
+def _finished(values: Any, kinds: Any, texts: list[str], names: list[Any], name: str) -> Points:
+    if not (is_finite := np.isfinite(values)).all():
+        if (is_infinite := np.isinf(values)).any():
+            row, column = divmod(int(is_infinite.argmax()), len(names))
+            raise ValueError(
+                f"column {names[column]!r} of {name} has {values[row, column]} in row {row}; "
+                f"{FINITE_OR_MISSING}"
+            )
+        kinds *= is_finite
+    if kinds.max(initial=0) <= CellKind.number:
+        return values
+    return Table(values, kinds, np.fromiter(texts, object, len(texts)), names)
+
+
+def _read_column(array: NDArray[Any], texts: list[str]) -> _Column:
+    """Any text is added to ``texts``."""
+    if array.ndim != 1 or array.dtype.kind in "cV":
+        raise TypeError("a cell must be one string, real number or date")
+    if array.dtype.kind in "biuf":
+        return _Column(array, CellKind.number)
+    if array.dtype.kind in "Mm":
+        microseconds = array.astype(f"{array.dtype.kind}8[us]").astype(np.int64)
+        kind = CellKind.time if array.dtype.kind == "M" else CellKind.number
+        return _Column(np.where(np.isnat(array), np.nan, microseconds / 1e6), kind)
+    cells, place_of = array.tolist(), defaultdict[Any, int](count().__next__)
+    try:
+        places = np.fromiter(map(place_of.__getitem__, cells), np.intp, len(cells))
+    except TypeError:
+        raise _unreadable(
+            next(cell for cell in cells if cell.__hash__ is None or type(cell) is tuple)
+        ) from None
+    distinct = _read_distinct(list(place_of), texts)
+    return _Column(distinct.values[places], distinct.kinds[places])
+
+
+def _read_distinct(cells: list[Any], texts: list[str]) -> _Column:
+    values, kinds = np.empty(len(cells)), np.empty(len(cells), np.uint8)
+    places, strings = [], []
+    for place, cell in enumerate(cells):
+        if isinstance(cell, str) or isinstance(cell := _read_object(cell), str):
+            places.append(place)
+            strings.append(cell)
+        else:
+            values[place], kinds[place] = cell
+    if strings:
+        found, numbers = _core.read_cells(pack_strings(np.fromiter(strings, object, len(strings))))
+        numbers[found == CellKind.gap] = np.nan
+        is_text = found == CellKind.text
+        numbers[is_text] = len(texts) + is_text.nonzero()[0]
+        values[places], kinds[places] = numbers, found
+        texts += strings
+    return _Column(values, kinds)
+
+
+def _read_object(cell: Any) -> str | tuple[float, int]:
+    """Return a value and its kind, or the text that stands for the object."""
+    if type(cell).__name__ in GAP_TYPES or cell is np.ma.masked:
+        return np.nan, CellKind.gap
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        values, kind = _read_column(np.array([cell]), [])
+        return values[0], kind
+    if isinstance(cell, Real | Decimal | np.bool_):
+        return float(Decimal(cell) if isinstance(cell, int) else cell), CellKind.number
+    if isinstance(cell, timedelta):
+        return cell / _SECOND, CellKind.number
+    if isinstance(cell := getattr(cell, "start_time", cell), datetime):  # of a pandas.Period
+        return (cell.replace(tzinfo=cell.tzinfo or UTC) - _EPOCH) / _SECOND, CellKind.time
+    if isinstance(cell, date | time):
+        return cell.isoformat()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="surrogateescape")
+    has_no_text = type(cell).__repr__ is object.__repr__ and type(cell).__str__ is object.__str__
+    if has_no_text or isinstance(cell, Collection | complex):
+        raise _unreadable(cell)
+    return str(cell)
+
+
+def _unreadable(cell: Any) -> TypeError:
+    return TypeError(
+        "each cell of this argument must be a string, a real number, a date or missing, "
+        f"not {type(cell).__name__}"
+    )

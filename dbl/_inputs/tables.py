@@ -1,0 +1,106 @@
+"""Validated rows whose cells may be numbers, times, text or gaps."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dbl._core import CellKind
+from dbl._inputs.strings import pack_strings
+from dbl._types import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Table:
+    """It is indexed by rows, as an array is."""
+
+    values: Floats
+    """A number; a time in seconds since 1970; a text's place in ``texts``; or NaN for a gap."""
+    kinds: NDArray[np.uint8]
+    texts: NDArray[np.object_]
+    names: list[Any]
+    """Of the columns, for error messages."""
+
+    ndim = 2
+
+    @classmethod
+    def of(cls, rows: Any) -> "Table":
+        """Take a table, or dense rows of numbers with NaN for a gap."""
+        if isinstance(rows, Table):
+            return rows
+        kinds = np.where(np.isnan(rows), np.uint8(CellKind.gap), np.uint8(CellKind.number))
+        names = list(range(rows.shape[1]))
+        return cls(np.ascontiguousarray(rows, np.float64), kinds, np.empty(0, object), names)
+
+    @classmethod
+    def stacked(cls, parts: list[Any]) -> "Table":
+        tables = [cls.of(part).copy() for part in parts]
+        starts = np.cumsum([0] + [len(table.texts) for table in tables])
+        moved = zip(tables, starts, strict=False)
+        values = np.vstack([table.values + start * table.is_text for table, start in moved])
+        kinds, texts = [table.kinds for table in tables], [table.texts for table in tables]
+        return cls(values, np.vstack(kinds), np.concatenate(texts), tables[0].names)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def is_text(self) -> Any:
+        return self.kinds == CellKind.text
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Integers | slice) -> Self:
+        values, kinds = (np.ascontiguousarray(part[rows]) for part in (self.values, self.kinds))
+        some = replace(self, values=values, kinds=kinds)
+        # Every use packs the texts for the core, so a few rows must not drag all of them along.
+        return some.copy() if len(self.texts) > values.size else some
+
+    def copy(self) -> Self:
+        """Keep only the texts that these rows have."""
+        values, is_text = self.values.copy(), self.is_text
+        used, values[is_text] = np.unique(values[is_text].astype(np.int64), return_inverse=True)
+        return replace(self, values=values, kinds=self.kinds.copy(), texts=self.texts[used])
+
+    def numbers(self) -> Floats:
+        """Return dense rows, with NaN for every other kind of cell."""
+        return np.where(self.kinds == CellKind.number, self.values, np.nan)
+
+    def packed(self) -> tuple[Any, ...]:
+        """Return the arrays that the core reads."""
+        return self.values, self.kinds, *pack_strings(self.texts)
+
+
+def column_kinds(points: Any) -> Integers | None:
+    """Return for each column a bit for each kind of cell in it. None stands for numbers alone."""
+    if not isinstance(points, Table):
+        return None
+    bits = np.bitwise_or.reduce(np.uint8(1) << points.kinds, axis=0)
+    return np.asarray(bits, np.int64)
+
+
+def require_known_kinds(points: Any, known: Integers | None, names: list[Any] | None) -> None:
+    """Refuse a cell that does not belong in its column. Reading it as a gap would hide a mistake.
+
+    A column that had text, or only gaps, takes anything. Any column takes a gap.
+    """
+    if known is None and not isinstance(points, Table):
+        return
+    gap, number, time, text = (1 << kind for kind in CellKind)
+    known = np.full(points.shape[1], number) if known is None else known
+    allowed = np.where((known & text > 0) | (known == gap), gap | number | time | text, known | gap)
+    if not isinstance(points, Table) and (allowed & number).all():
+        return
+    table = Table.of(points if isinstance(points, Table | np.ndarray) else points[:1].toarray())
+    is_faulty = (np.uint8(1) << table.kinds) & allowed.astype(np.uint8) == 0
+    if is_faulty.any():
+        row, column = divmod(int(is_faulty.argmax()), table.shape[1])
+        kind, value = CellKind(int(table.kinds[row, column])), table.values[row, column]
+        shown = repr(table.texts[int(value)][:60]) if kind is CellKind.text else f"a {kind.name}"
+        raise ValueError(
+            f"column {(names or table.names)[column]!r} of X has {shown} in row {row}, but the "
+            f"model was fitted on {'numbers' if known[column] & number else 'dates'} there"
+        )

@@ -1,0 +1,96 @@
+"""Further rows for a committee, which move its labels. The chambers and the map stay as they are.
+
+The earlier rows hold each label near where it was, in proportion to their weight.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dbl._batches import chunks
+from dbl._blas import one_thread
+from dbl._inputs.matrices import as_dense
+from dbl._model.committee import ClassLink, CommitteeModel
+from dbl._model.embedding import padded
+from dbl._types import Floats, Integers
+from dbl.models._election import VoteTotals
+from dbl.models._labelling import relative_weights
+from dbl.models._rows import Batch
+
+BLOCK_ROWS = 8192
+NEW_CLASS_LAG = 3
+"""A new class starts so far below the mean score of the others."""
+
+
+def add_committee_votes(
+    batch: Batch, model: CommitteeModel, totals: VoteTotals, passes: int
+) -> tuple[CommitteeModel, VoteTotals]:
+    weights, masses = relative_weights(batch, totals.unit), totals.masses
+    voters = np.flatnonzero(weights > 1e-100)
+    for some in chunks(len(voters), BLOCK_ROWS):
+        block = batch.take(voters[some])
+        with one_thread():
+            model, masses = _add_block(block, weights[voters[some]], model, masses, passes)
+    return model, replace(totals, masses=masses)
+
+
+def _add_block(
+    batch: Batch, weights: Floats, model: CommitteeModel, earlier: Floats, passes: int
+) -> tuple[CommitteeModel, Floats]:
+    """By Newton steps with a diagonal bound on the curvature."""
+    truth, link = batch.truth.values, model.labels
+    if isinstance(link, ClassLink):
+        model = _with_classes(model, link, np.union1d(link.classes, truth.indices))
+    else:
+        lowest, highest = (
+            np.minimum(link.lowest, truth.min(0)),
+            np.maximum(link.highest, truth.max(0)),
+        )
+        model = replace(model, labels=link._replace(lowest=lowest, highest=highest))
+    link, start = model.labels, model.committee
+    votes = weights[:, None] * start.shares(
+        model.embedding.apply(batch.points, batch.threads), batch.threads
+    )
+    stiffness = (earlier[:-1, None] + 2) / (4 if isinstance(link, ClassLink) else 1)
+    change = np.zeros(start.labels[:, start.value_columns].shape)
+    for _ in range(passes):
+        predicted = model.values(batch.points, batch.threads)
+        if isinstance(link, ClassLink):
+            scored = link.classes[-change.shape[1] :]
+            misses = as_dense(truth[:, scored]) - predicted[:, scored]
+            curvatures = np.full((len(misses), 1), 0.5)
+        else:
+            misses = ((truth / 2 - predicted / 2) / link.units).clip(-1e6, 1e6) * 2
+            highest = np.maximum(
+                link.bends * (truth - link.centres), link.bends * (predicted - link.centres)
+            )
+            curvatures = np.maximum(1 + highest / link.units, 1)
+        change += (votes.T @ misses - stiffness * change) / (votes.T @ curvatures + stiffness)
+        labels = start.labels.copy()
+        labels[:, start.value_columns] += change
+        model = replace(model, committee=start._replace(labels=labels))
+    return model, earlier + np.append(votes.sum(axis=0), weights.sum())
+
+
+def _with_classes(model: CommitteeModel, link: ClassLink, classes: Integers) -> CommitteeModel:
+    """Give each of these classes a score, if any is new."""
+    if len(classes) == len(link.classes):
+        return model
+    committee, embedding = model.committee, model.embedding
+    assert embedding.factor is not None
+    first, places = committee.n_coordinates, np.searchsorted(classes, link.classes)
+
+    def widened(scores: Floats, lag: float) -> Floats:
+        whole = np.pad(scores, [(0, 0), (len(places) - scores.shape[1], 0)])
+        wide = np.repeat(whole.mean(axis=1, keepdims=True) - lag, len(classes), axis=1)
+        wide[:, places] = whole
+        return wide
+
+    factor = np.hstack(
+        [embedding.factor[:, :first], widened(embedding.factor[:, first : embedding.rank], 0)]
+    )
+    return CommitteeModel(
+        replace(embedding, factor=padded(factor), rank=factor.shape[1]),
+        committee._replace(labels=widened(committee.labels, NEW_CLASS_LAG)),
+        link._replace(classes=classes.astype(np.int64)),
+    )

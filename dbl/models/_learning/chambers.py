@@ -1,0 +1,187 @@
+"""Learning a committee: trials choose how to train a chamber, and then become chambers themselves.
+
+Each chamber leaves out another block of the examples, and stops by its loss on that block. So the
+chambers differ, their errors partly cancel, and nothing is trained twice.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from dbl import _core
+from dbl._inputs.matrices import csr_arrays
+from dbl._model.committee import Committee, CommitteeModel
+from dbl._model.embedding import Embedding, padded
+from dbl._types import Floats, Singles
+from dbl.models._learning.chamber_inputs import ChamberInputs
+from dbl.models._learning.examples import Examples
+from dbl.models._learning.importance import feature_importances
+from dbl.models._learning.trials import MOST_CHECKS, Fold, first_folds
+
+CHAMBERS, RANK = 6, 15
+MOST_MAP_ENTRIES = 2**20
+"""With very many features there are fewer chambers, down to two."""
+ENOUGH_CHECKS, MOST_TRIAL_FOLDS = 1000, 3
+FEWEST_STEPS, MOST_EXAMPLES_SEEN = 600, 4_000_000
+NEAR_TIE = 1.03
+"""The second best recipe trains half of the chambers, if its loss is within this factor."""
+SHARE_OF_FIT = 0.5
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The hyperparameters of a chamber that trials choose."""
+
+    size: int = 64
+    epochs: int = 20
+    shrinkage: float = 0.015
+    curviness: float = 1
+    linear_gain: float = 0.3
+    dropout: float = 0
+
+
+USUAL = Recipe()
+LARGE = Recipe(size=192, epochs=30, shrinkage=0.003)
+SELECTIVE = Recipe(shrinkage=0.1)
+STRAIGHT = Recipe(curviness=0)
+MOSTLY_LINEAR = Recipe(size=32, epochs=12, shrinkage=0, curviness=0.3, linear_gain=3, dropout=0.3)
+
+
+class TrainedChamber(NamedTuple):
+    """The result of one run, with its losses and errors on the examples that it left out."""
+
+    map: Singles
+    positions: Singles
+    labels: Singles
+    losses: Singles
+    errors: Singles
+
+
+class LearnedCommittee(NamedTuple):
+    """A committee, and what its trials showed."""
+
+    model: CommitteeModel
+    errors: Floats
+    """Of each example under a chamber that left it out, or NaN."""
+    needs_detail: bool
+    """Whether more representatives clearly helped, so that one large parliament may do better."""
+
+
+def learn_committee(examples: Examples, inputs: ChamberInputs) -> LearnedCommittee | None:
+    """Return None if the examples are too few to leave some out."""
+    order = inputs.order
+    folds = first_folds(examples.groups, order, max(CHAMBERS, len(order) // MOST_CHECKS), CHAMBERS)
+    if not folds:
+        return None
+    workshop, recipes = _Workshop(examples, inputs, folds), _recipes(inputs)
+    n_tried = min(math.ceil(ENOUGH_CHECKS / len(folds[0].check)), MOST_TRIAL_FOLDS, len(folds))
+    workshop.train([(recipe, fold) for recipe in recipes for fold in range(n_tried)])
+    losses = {recipe: workshop.loss(recipe, n_tried) for recipe in recipes}
+    best = sorted(recipes, key=losses.__getitem__)
+    chosen = [
+        recipe for recipe in best[:2] if losses[recipe] <= NEAR_TIE * losses[best[0]]
+    ] or best[:1]
+    count = min(max(MOST_MAP_ENTRIES // (RANK * inputs.features.n_columns), 2), CHAMBERS)
+    jobs = list(dict.fromkeys((chosen[i % len(chosen)], i % len(folds)) for i in range(count)))
+    chambers, errors = workshop.train(jobs), np.full(len(examples), np.nan)
+    for (_, fold), chamber in zip(jobs, chambers, strict=True):
+        errors[folds[fold].check] = chamber.errors
+    return LearnedCommittee(_assemble(examples, inputs, chambers), errors, chosen == [LARGE])
+
+
+def _recipes(inputs: ChamberInputs) -> list[Recipe]:
+    if inputs.is_wide:
+        is_dense = len(inputs.features.scales) > 0
+        return [LARGE, MOSTLY_LINEAR, SELECTIVE] if is_dense else [MOSTLY_LINEAR]
+    # With many examples, curves and interactions do no harm where they are not needed.
+    return [LARGE, USUAL, SELECTIVE] + [STRAIGHT, MOSTLY_LINEAR] * (len(inputs.order) < 5000)
+
+
+class _Workshop:
+    """Trains a chamber for a recipe and a fold, once, and several side by side."""
+
+    def __init__(self, examples: Examples, inputs: ChamberInputs, folds: list[Fold]) -> None:
+        self._examples, self._inputs, self._folds = examples, inputs, folds
+        self._trained: dict[tuple[Recipe, int], TrainedChamber] = {}
+        task = examples.task
+        arrays = (inputs.penalties, inputs.heights, inputs.tails)
+        self._data = (
+            inputs.features,
+            inputs.offsets,
+            *(array.astype(np.float32) for array in arrays),
+            task.objective,
+            csr_arrays(task.truth) if sparse.issparse(task.truth) else task.truth,
+            task.truth.shape[1],
+            getattr(task.link(), "bends", np.empty(0)),
+            examples.weights.astype(np.float32),
+            task.constant_scores().astype(np.float32),
+        )
+
+    def train(self, jobs: list[tuple[Recipe, int]]) -> list[TrainedChamber]:
+        # The largest go first, so that the threads finish together.
+        new = sorted(
+            (job for job in jobs if job not in self._trained), key=lambda job: -job[0].size
+        )
+        prepared = [self._prepare(recipe, self._folds[fold]) for recipe, fold in new]
+        results = _core.train_chambers(self._data, prepared, self._examples.threads)
+        for job, (size, first_map, *_), (rows, *seats, losses, errors) in zip(
+            new, prepared, results, strict=True
+        ):
+            shaped = (
+                rows.reshape(len(first_map), -1),
+                *(array.reshape(size, -1) for array in seats),
+            )
+            self._trained[job] = TrainedChamber(*shaped, losses, errors)
+        self._examples.advance(SHARE_OF_FIT / 2)
+        return [self._trained[job] for job in jobs]
+
+    def loss(self, recipe: Recipe, n_folds: int) -> float:
+        weights = [self._examples.weights[fold.check] for fold in self._folds[:n_folds]]
+        return sum(
+            float(np.sum(self._trained[recipe, i].losses * weights[i])) for i in range(n_folds)
+        )
+
+    def _prepare(self, recipe: Recipe, fold: Fold) -> tuple[Any, ...]:
+        inputs, random, n_fit = self._inputs, self._examples.random, len(fold.fit)
+        rank = RANK if inputs.is_wide else min(RANK, 2 * len(inputs.penalties))
+        first_map = random.standard_normal((len(inputs.spreads), rank), np.float32)
+        first_map *= (inputs.spreads * 2.4 / math.sqrt(inputs.n_sources * rank))[:, None]
+        is_classes = self._examples.task.objective is _core.Objective.cross_entropy
+        rates = _core.ChamberRates()
+        rates.map_rate, rates.position_rate, rates.label_rate = (
+            0.14,
+            0.21,
+            0.4 if is_classes else 0.11,
+        )
+        rates.curve_rate, rates.shrinkage = 8 * recipe.curviness, 0.045 * recipe.shrinkage
+        rates.linear_gain, rates.dropout = recipe.linear_gain, recipe.dropout
+        rates.smoothing = min(0.1, 5 / n_fit)
+        rates.batch_size = 32 * min(max(n_fit // 1024, 1), 8)
+        seen = min(recipe.epochs * n_fit, MOST_EXAMPLES_SEEN)
+        rates.steps = max(seen // rates.batch_size, min(FEWEST_STEPS, 4 * n_fit))
+        rates.seed = int(random.integers(2**63))
+        return min(recipe.size, max(n_fit // 2, 16)), first_map, rates, fold.fit, fold.check
+
+
+def _assemble(
+    examples: Examples, inputs: ChamberInputs, chambers: list[TrainedChamber]
+) -> CommitteeModel:
+    rank = chambers[0].positions.shape[1]
+    linear_term = np.mean([chamber.map[:, rank:] for chamber in chambers], axis=0)
+    factor = np.hstack([*(chamber.map[:, :rank] for chamber in chambers), linear_term])
+    width, factor = (
+        factor.shape[1],
+        padded(factor if inputs.fills is None else inputs.fills @ factor),
+    )
+    committee = Committee(
+        np.cumsum([0] + [len(chamber.positions) for chamber in chambers], dtype=np.int64),
+        np.vstack([chamber.positions for chamber in chambers]),
+        np.vstack([chamber.labels for chamber in chambers]),
+        has_slopes=examples.task.objective is not _core.Objective.cross_entropy,
+    )
+    importances = feature_importances(inputs, factor[:, :width], committee, examples.threads)
+    embedding = Embedding(inputs.encoder, inputs.scaling, factor, width, importances)
+    return CommitteeModel(embedding, committee, examples.task.link())
