@@ -47,6 +47,15 @@ class Shortlists:
             self._put(some, np.where(nearest < 0, np.inf, self._distances[some]), nearest.clip(0))
         self.candidates = self.candidates[kept]
 
+    def without(self, barred: Integers, k: int) -> "Shortlists":
+        """Return a copy of depth k, in which the candidates among ``barred`` are out of reach."""
+        rest = Shortlists(self.examples, self._metric, self.judges, k)
+        rest.candidates, is_barred = self.candidates, np.isin(self.candidates, barred)
+        for some in chunks(len(self.judges), ROUND):
+            nearest = self._nearest[some].astype(np.int64)
+            rest._put(some, np.where(is_barred[nearest], np.inf, self._distances[some]), nearest)
+        return rest
+
     def completed(self, k: int) -> "Shortlists":
         """Return exact lists of depth k for all the examples."""
         whole = Shortlists(self.examples, self._metric, np.arange(len(self.examples)), k)
