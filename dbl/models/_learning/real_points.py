@@ -30,10 +30,12 @@ GROWTH_MARGIN, LEAST_GAIN = 0.05, 0.002
 """A larger size must save this share of the error, and this amount plus a standard error. The
 amount keeps a model small that is nearly always right: a guess errs by 0.5 to 1."""
 FEW_CANDIDATES = 256
-"""A size below this that paid is compared with the next two sizes, not just one. That costs little,
-and trials on so few examples are noisy."""
+"""A size below this is compared with the next two sizes, not just one. That costs little, trials on
+so few examples are noisy, and a fine pattern may show no gain at first."""
 GROWTH_EXPONENT = 0.3
 """The error seldom falls faster than this power of the size."""
+RARE_ERROR = 0.02
+"""Below this, the error may come from a few clusters without a candidate, and vanish at once."""
 
 
 def learn_points(
@@ -81,7 +83,8 @@ class Contender:
 
     def is_hopeless(self, most: int) -> bool:
         """Tell whether it would lose even at the size ``most``, with all choices made."""
-        return self.loses(1.3 * (most / self.option.size) ** GROWTH_EXPONENT)
+        error, _ = self._mean_and_standard_error(self.errors)
+        return error > RARE_ERROR and self.loses(1.3 * (most / self.option.size) ** GROWTH_EXPONENT)
 
     def _mean_and_standard_error(self, values: Floats) -> tuple[float, float]:
         shares = self._weights / self._weights.sum()
@@ -98,15 +101,15 @@ def _choose_option(
     if not make_folds(lists.examples.groups, lists.judges):
         return replace(options[0], epochs=LONG_EPOCHS), 1
     best = latest = Contender(lists, *options)
-    has_second_chance = False
+    has_second_chance = sizes.usual < FEW_CANDIDATES
     while (size := latest.option.size) < sizes.most:
         if latest.is_hopeless(sizes.most):
             return None
         # A last step of less than a quarter could show no gain, so it joins the one before.
         size = 2 * size if 2.5 * size <= sizes.most else sizes.most
         _add_points(lists, latest.option, size)
-        grown = Hyperparameters(size, min(many, size), dropout=GROWN_DROPOUT)
-        latest = Contender(lists, grown, replace(latest.option, size=size))
+        wide = Hyperparameters(size, min(many, size), dropout=GROWN_DROPOUT)
+        latest = Contender(lists, wide, Hyperparameters(size, min(few, size)))
         if latest.beats(best):
             best, has_second_chance = latest, size < FEW_CANDIDATES
         elif has_second_chance:
