@@ -118,3 +118,9 @@ def test_growth_overtakes_a_rival_that_beats_the_usual_size():
 
     assert learn(Sizes(USUAL, USUAL, USUAL)) is None
     assert learn(SIZES) is not None
+
+
+def test_rare_errors_are_no_reason_to_give_up():
+    rows, labels = noise(0)
+    examples = examples_of(rows + 3 * labels[:, None], labels, rival_error=0.0)
+    assert learn_points(examples, np.arange(ROWS), MANHATTAN, SIZES, None) is not None

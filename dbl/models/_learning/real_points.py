@@ -34,8 +34,8 @@ FEW_CANDIDATES = 256
 so few examples are noisy, and a fine pattern may show no gain at first."""
 GROWTH_EXPONENT = 0.3
 """The error seldom falls faster than this power of the size."""
-RARE_ERROR = 0.02
-"""Below this, the error may come from a few clusters without a candidate, and vanish at once."""
+CURABLE_ERROR = 0.01
+"""So much of a trial's error may come from small clusters that do not have a candidate yet."""
 
 
 def learn_points(
@@ -74,17 +74,17 @@ class Contender:
         return gain > max(GROWTH_MARGIN * error, LEAST_GAIN + noise)
 
     def loses(self, allowance: float) -> bool:
-        """Tell whether the rival is better, by the allowance and by a standard error.
+        """Tell whether the rival is better by the allowance, beyond noise and curable errors.
 
         Where errors are rare, a few examples would decide it otherwise.
         """
         error, noise = self._mean_and_standard_error(self.errors)
-        return self.trials.loses(self.option, allowance * (1 + noise / max(error, 1e-300)))
+        lasting = error - noise - CURABLE_ERROR
+        return lasting > 0 and self.trials.loses(self.option, allowance * error / lasting)
 
     def is_hopeless(self, most: int) -> bool:
         """Tell whether it would lose even at the size ``most``, with all choices made."""
-        error, _ = self._mean_and_standard_error(self.errors)
-        return error > RARE_ERROR and self.loses(1.3 * (most / self.option.size) ** GROWTH_EXPONENT)
+        return self.loses(1.3 * (most / self.option.size) ** GROWTH_EXPONENT)
 
     def _mean_and_standard_error(self, values: Floats) -> tuple[float, float]:
         shares = self._weights / self._weights.sum()
