@@ -48,6 +48,9 @@ class DaskRows:
     def unused_rows(self, held: Integers) -> Integers:
         return held
 
+    def is_gallery(self, held: Integers) -> bool:
+        return False  # a parliament has far fewer seats than a collection has rows
+
     def sample(self, sampled: Integers, held: Integers) -> tuple[Batch, Hashes]:
         truth = self._reader.truth
         is_balanced = getattr(truth, "class_weight", None) == "balanced"

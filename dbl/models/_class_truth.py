@@ -83,6 +83,10 @@ class ClassTruth:
     def width_seen(self, weights: Floats) -> int:
         return int(np.count_nonzero(class_frequencies(self.values, weights)))
 
+    def lone_share(self) -> float:
+        is_lone = np.bincount(self.values.indices) == 1
+        return float(self.values.data[is_lone[self.values.indices]].sum() / self.values.shape[0])
+
     def task(self, weights: Floats) -> ClassTask:
         return ClassTask(self.values, weights)
 

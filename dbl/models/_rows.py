@@ -149,6 +149,9 @@ class RowSource(Protocol):
     def unused_rows(self, held: Integers) -> Integers:
         """Return the held-out rows and any that have no weight, ascending."""
 
+    def is_gallery(self, held: Integers) -> bool:
+        """Tell from the other rows whether many held-out ones are the only row of their class."""
+
     def sample(self, sampled: Integers, held: Integers) -> tuple[Batch, Hashes]:
         """Return a batch with at least the sampled rows, and the hashes of the held-out rows."""
 
@@ -165,6 +168,9 @@ class MemoryRows:
 
     def unused_rows(self, held: Integers) -> Integers:
         return np.delete(self._batch.numbers, TrainingRows.of(self._batch, held).places)
+
+    def is_gallery(self, held: Integers) -> bool:
+        return self._batch.truth.take(self._batch.places_without(held)).lone_share() > 0.25
 
     def sample(self, sampled: Integers, held: Integers) -> tuple[Batch, Hashes]:
         return self._batch, self._batch.hashes[held]

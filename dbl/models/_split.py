@@ -1,4 +1,4 @@
-"""Which rows play which part in a fit. The draws go by position, and never look at a value."""
+"""Which rows play which part in a fit. The draws go by position, and look at no held-out value."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -43,6 +43,8 @@ class RowSplit:
         is_capped = is_auto(settings.holdout) and source.n_rows > 10 * source.most_held
         holdout = source.most_held if is_capped else settings.holdout
         held, n_held_units = draw_holdout(holdout, source.n_rows, source.groups, random)
+        if is_auto(settings.holdout) and len(held) and source.is_gallery(held):
+            held, n_held_units = held[:0], 0
         unused = source.unused_rows(held)
         n_training, training_before = source.n_rows - len(unused), unused - np.arange(len(unused))
 

@@ -72,6 +72,9 @@ class TargetTruth:
     def width_seen(self, weights: Floats) -> int:
         return int(self.values.shape[1])
 
+    def lone_share(self) -> float:
+        return 0
+
     def task(self, weights: Floats) -> TargetTask:
         return TargetTask(self.values, weights, self.loss)
 

@@ -47,6 +47,9 @@ class Truth(Protocol):
     def width_seen(self, weights: Floats) -> int:
         """Return how many columns of the label matrix these rows have."""
 
+    def lone_share(self) -> float:
+        """Return the share of the rows that are the only one of their class."""
+
     def task(self, weights: Floats) -> Task:
         """Return what gradient descent is to learn."""
 

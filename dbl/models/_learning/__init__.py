@@ -1,5 +1,6 @@
 """Learning the representatives, the labels and the metric, from the training rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,14 +18,13 @@ from dbl.metrics import Metric
 from dbl.metrics._raw_rows import RawRows
 from dbl.models._learning.chamber_inputs import ChamberInputs
 from dbl.models._learning.chambers import learn_committee
-from dbl.models._learning.encoding import fit_string_encoder, fit_table_encoder
+from dbl.models._learning.encoding import fit_string_encoders, fit_table_encoder
 from dbl.models._learning.examples import Examples, Sizes
 from dbl.models._learning.real_points import learn_points
 from dbl.models._learning.run import Learned
-from dbl.models._learning.scaling import choose_scaling, is_sparse
+from dbl.models._learning.scaling import MANY_COLUMNS, choose_scaling, is_sparse
 from dbl.models._learning.vectors import learn_directions, learn_metric, learn_positions
 
-MOST_CURVED_COLUMNS = 128
 MOST_OUTPUTS, MOST_CLASSES, MOST_CLASSES_OF_TEXT = 16, 64, 256
 """A chamber's time grows with its scores, as that of a single parliament hardly does."""
 
@@ -46,27 +46,17 @@ def learn_parliament(
 
 def learn_freely(examples: Examples, metric: Metric, sizes: Sizes) -> Learned | CommitteeModel:
     """Learn a committee or a single parliament, whichever does better, on rows or on strings."""
-    order, scaling, inputs = examples.random.permutation(len(examples)), None, None
-    is_strings = not isinstance(metric, RawRows)
+    order, is_strings = examples.random.permutation(len(examples)), not isinstance(metric, RawRows)
     examples, is_clean = (examples, False) if is_strings else _as_numbers(examples)
-    if not _suits_chambers(examples, is_clean):
-        pass
-    elif is_strings:
-        encoder = fit_string_encoder(examples, order)
-        inputs = encoder and ChamberInputs.encoded(examples, order, encoder)
-    elif is_clean and (
-        examples.points.shape[1] > MOST_CURVED_COLUMNS or is_sparse(examples, order)
-    ):
-        inputs = ChamberInputs.scaled(examples, order, scaling := choose_scaling(examples, order))
-    else:
-        inputs = ChamberInputs.encoded(examples, order, fit_table_encoder(examples, order, True))
-    committee = inputs and learn_committee(examples, inputs)
-    if inputs and committee:
-        # One parliament is tried where detail pays, where a lasso must find a few among many
-        # columns, and where edit distance is a metric of quite another kind.
-        if not (committee.needs_detail or is_strings or scaling):
+    committee, scaling = None, None
+    for inputs in _chamber_inputs(examples, order, is_strings, is_clean):
+        found, scaling = learn_committee(examples, inputs), inputs.scaling
+        if committee is None or (found and np.nansum(found.errors) < np.nansum(committee.errors)):
+            committee = found
+    if committee is not None:
+        if not (is_strings or committee.invites_a_rival):
             return committee.model
-        examples, inputs = replace(examples, rival_errors=committee.errors), None
+        examples = replace(examples, rival_errors=committee.errors)
     if is_strings:
         single = learn_points(examples, order, metric, sizes, None)
     else:
@@ -77,14 +67,35 @@ def learn_freely(examples: Examples, metric: Metric, sizes: Sizes) -> Learned | 
     return committee.model
 
 
-def _suits_chambers(examples: Examples, is_clean: bool) -> bool:
-    objective, width = examples.task.objective, examples.task.truth.shape[1]
-    # In a line or a plane there is no space to learn, and representatives are real places.
-    if not isinstance(examples.points, Table) and examples.points.shape[1:] in [(1,), (2,)]:
-        return False
+def _chamber_inputs(
+    examples: Examples, order: Integers, is_strings: bool, is_clean: bool
+) -> Iterator[ChamberInputs]:
+    """Give each set of features that a committee should be tried on."""
+    points, objective, width = (
+        examples.points,
+        examples.task.objective,
+        examples.task.truth.shape[1],
+    )
+    is_wide = is_clean and (points.shape[1] > MANY_COLUMNS or is_sparse(examples, order))
     if objective is _core.Objective.cross_entropy:
-        return bool(2 <= width <= (MOST_CLASSES if is_clean else MOST_CLASSES_OF_TEXT))
-    return objective is _core.Objective.squared and width <= MOST_OUTPUTS
+        # A chamber leaves examples out, and so could not learn the classes of a gallery.
+        if np.median(np.bincount(examples.task.strata)) < 3:
+            return
+        is_affordable = (
+            2 <= width <= (MOST_CLASSES if is_clean and not is_wide else MOST_CLASSES_OF_TEXT)
+        )
+    else:
+        is_affordable = objective is _core.Objective.squared and width <= MOST_OUTPUTS
+    # In a line or a plane there is no space to learn, and representatives are real places.
+    if not is_affordable or (not isinstance(points, Table) and points.shape[1:] in [(1,), (2,)]):
+        return
+    if is_strings:
+        for encoder in fit_string_encoders(examples, order):
+            yield ChamberInputs.encoded(examples, order, encoder)
+    elif is_wide:
+        yield ChamberInputs.scaled(examples, order, choose_scaling(examples, order))
+    else:
+        yield ChamberInputs.encoded(examples, order, fit_table_encoder(examples, order, True))
 
 
 def _as_numbers(examples: Examples) -> tuple[Examples, bool]:

@@ -13,12 +13,15 @@ from dbl._model.encoder import Encoder
 from dbl._types import Floats, Integers
 from dbl.models._learning.encoding import least_count
 from dbl.models._learning.examples import Examples
+from dbl.models._learning.principal import first_factor
 from dbl.models._learning.scaling import sample_size
 
 MOST_ENTRIES = 2**24
 """Only so many encoded values are held, so very large data trains on a part of its rows."""
 LARGEST_SHRUNK_PART = 512
 """The lasso spares a larger part, which a step could not afford to visit whole."""
+COMPONENTS, ENOUGH_VARIANCE = 128, 0.85
+"""Many wide rows train on so many principal components, if those hold this share of the variance."""
 FIRST_SPREADS = {
     Reading.category: 0.6,
     Reading.exact: 0,
@@ -45,8 +48,10 @@ class ChamberInputs:
     """Of each feature's row in the first map."""
     n_sources: int
     """About how many independent numbers of variance 1 the features amount to."""
-    fills: Any = None
-    """A matrix that gives each gap which no example had the mean row of its part."""
+    expansion: Any = None
+    """A matrix that turns a trained map into that of the model, if they differ."""
+    full_features: Features | None = None
+    """Those that the model reads, if ``features`` are only their principal components."""
 
     @classmethod
     def encoded(cls, examples: Examples, order: Integers, encoder: Encoder) -> Self:
@@ -70,6 +75,7 @@ class ChamberInputs:
                 tails[span], spreads[span.start] = np.cumsum(shares[::-1])[::-1], 1
             else:
                 spreads[span] = FIRST_SPREADS[reading]
+            # A gap that the examples did not teach gets the mean row of its part.
             if reading is Reading.category and totals[span.start] < least_count(len(order)):
                 fills[[span.start], span] = shares
             penalty = max(size / 2, 1) ** 0.5 if reading is Reading.category else 1
@@ -91,20 +97,27 @@ class ChamberInputs:
         factor = (n_sources / (float(variances.sum()) or 1)) ** 0.5
         limits = None if scaling.limits is None else (factor * scaling.limits).clip(-1e9, 1e9)
         scaling = replace(scaling, scales=(factor * scaling.scales).clip(max=1e305), limits=limits)
-        offsets = np.arange(width + 1) if is_dense else np.array([0, width])
-        penalties, spreads = (
-            np.full(len(offsets) - 1, float(is_dense)),
-            np.full(width, 1 if is_dense else 0.2),
-        )
-        parts = (offsets, penalties, np.zeros(width), np.zeros(width), spreads)
-        return cls(
-            None,
-            scaling,
+        features, basis, full_features = (
             scaling.features(examples.points, examples.rows),
-            order,
-            *parts,
-            n_sources,
+            None,
+            None,
         )
+        if is_dense and width > 2 * COMPONENTS and width * len(order) > MOST_ENTRIES:
+            leading = first_factor(examples, features, order, COMPONENTS)
+            kept = features.embed(order[: len(rows)], leading, COMPONENTS, examples.threads)
+            if kept.var(axis=0, dtype=np.float64).sum() > ENOUGH_VARIANCE * n_sources:
+                basis, full_features, width, everyone = (
+                    leading,
+                    features,
+                    COMPONENTS,
+                    np.arange(len(examples)),
+                )
+                images = features.embed(everyone, basis, width, examples.threads)
+                features = Scaling(np.zeros(width), np.ones(width)).features(images, everyone)
+        offsets = np.arange(width + 1) if is_dense else np.array([0, width])
+        penalties = np.full(len(offsets) - 1, float(is_dense))
+        parts = (offsets, penalties, *np.zeros((2, width)), np.full(width, 1 if is_dense else 0.2))
+        return cls(None, scaling, features, order, *parts, n_sources, basis, full_features)
 
     @property
     def is_wide(self) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from dbl import _core
+from dbl._blas import one_thread
 from dbl._inputs.matrices import csr_arrays
 from dbl._model.committee import Committee, CommitteeModel
 from dbl._model.embedding import Embedding, padded
@@ -21,13 +22,14 @@ from dbl.models._learning.examples import Examples
 from dbl.models._learning.importance import feature_importances
 from dbl.models._learning.trials import MOST_CHECKS, Fold, first_folds
 
-CHAMBERS, RANK = 6, 15
+CHAMBERS, RANK, RANK_OF_COMPONENTS = 6, 15, 31
+"""With the constant that the core adds, these ranks fill whole SIMD vectors."""
 MOST_MAP_ENTRIES = 2**20
 """With very many features there are fewer chambers, down to two."""
 ENOUGH_CHECKS, MOST_TRIAL_FOLDS = 1000, 3
 FEWEST_STEPS, MOST_EXAMPLES_SEEN = 600, 4_000_000
-NEAR_TIE = 1.03
-"""The second best recipe trains half of the chambers, if its loss is within this factor."""
+TIED_ERRORS = 2
+"""A recipe whose loss is within so many standard errors of the best one trains chambers too."""
 SHARE_OF_FIT = 0.5
 
 
@@ -45,9 +47,9 @@ class Recipe:
 
 USUAL = Recipe()
 LARGE = Recipe(size=192, epochs=30, shrinkage=0.003)
+LARGE_AND_BRIEF = Recipe(size=192, epochs=16)
 SELECTIVE = Recipe(shrinkage=0.1)
-STRAIGHT = Recipe(curviness=0)
-MOSTLY_LINEAR = Recipe(size=32, epochs=12, shrinkage=0, curviness=0.3, linear_gain=3, dropout=0.3)
+MOSTLY_LINEAR = Recipe(32, 16, shrinkage=0, curviness=0.3, linear_gain=3, dropout=0.4)
 
 
 class TrainedChamber(NamedTuple):
@@ -66,8 +68,8 @@ class LearnedCommittee(NamedTuple):
     model: CommitteeModel
     errors: Floats
     """Of each example under a chamber that left it out, or NaN."""
-    needs_detail: bool
-    """Whether more representatives clearly helped, so that one large parliament may do better."""
+    invites_a_rival: bool
+    """Whether one large parliament may do better, since more representatives clearly helped."""
 
 
 def learn_committee(examples: Examples, inputs: ChamberInputs) -> LearnedCommittee | None:
@@ -79,11 +81,7 @@ def learn_committee(examples: Examples, inputs: ChamberInputs) -> LearnedCommitt
     workshop, recipes = _Workshop(examples, inputs, folds), _recipes(inputs)
     n_tried = min(math.ceil(ENOUGH_CHECKS / len(folds[0].check)), MOST_TRIAL_FOLDS, len(folds))
     workshop.train([(recipe, fold) for recipe in recipes for fold in range(n_tried)])
-    losses = {recipe: workshop.loss(recipe, n_tried) for recipe in recipes}
-    best = sorted(recipes, key=losses.__getitem__)
-    chosen = [
-        recipe for recipe in best[:2] if losses[recipe] <= NEAR_TIE * losses[best[0]]
-    ] or best[:1]
+    chosen = _best_recipes({recipe: workshop.losses(recipe, n_tried) for recipe in recipes})
     count = min(max(MOST_MAP_ENTRIES // (RANK * inputs.features.n_columns), 2), CHAMBERS)
     jobs = list(dict.fromkeys((chosen[i % len(chosen)], i % len(folds)) for i in range(count)))
     chambers, errors = workshop.train(jobs), np.full(len(examples), np.nan)
@@ -93,11 +91,30 @@ def learn_committee(examples: Examples, inputs: ChamberInputs) -> LearnedCommitt
 
 
 def _recipes(inputs: ChamberInputs) -> list[Recipe]:
+    if inputs.full_features is not None:  # principal components leave a lasso nothing to select
+        return [MOSTLY_LINEAR, LARGE_AND_BRIEF]
     if inputs.is_wide:
         is_dense = len(inputs.features.scales) > 0
-        return [LARGE, MOSTLY_LINEAR, SELECTIVE] if is_dense else [MOSTLY_LINEAR]
+        return [MOSTLY_LINEAR] + [LARGE] * (inputs.encoder is None) + [SELECTIVE] * is_dense
     # With many examples, curves and interactions do no harm where they are not needed.
-    return [LARGE, USUAL, SELECTIVE] + [STRAIGHT, MOSTLY_LINEAR] * (len(inputs.order) < 5000)
+    return [LARGE, USUAL, SELECTIVE] + [MOSTLY_LINEAR] * (len(inputs.order) < 5000)
+
+
+def _best_recipes(losses: dict[Recipe, Floats]) -> list[Recipe]:
+    """Return the best and any that may be as good, since unlike chambers err in unlike ways.
+
+    A strong lasso must win clearly: averaging the chambers removes much of the same noise.
+    """
+
+    def may_match(recipe: Recipe, other: Recipe) -> bool:
+        excess = losses[recipe] - losses[other]
+        return bool(excess.mean() <= TIED_ERRORS * excess.std() / math.sqrt(len(excess)))
+
+    ranked = sorted(losses, key=lambda recipe: losses[recipe].sum())
+    if ranked[0] == SELECTIVE and not may_match(ranked[1], SELECTIVE):
+        return [SELECTIVE]
+    best, *others = (recipe for recipe in ranked if recipe != SELECTIVE)
+    return [best, *(recipe for recipe in others if may_match(recipe, best))]
 
 
 class _Workshop:
@@ -107,13 +124,16 @@ class _Workshop:
         self._examples, self._inputs, self._folds = examples, inputs, folds
         self._trained: dict[tuple[Recipe, int], TrainedChamber] = {}
         task = examples.task
+        self._gain = task.score_gain()
         arrays = (inputs.penalties, inputs.heights, inputs.tails)
         self._data = (
             inputs.features,
             inputs.offsets,
             *(array.astype(np.float32) for array in arrays),
             task.objective,
-            csr_arrays(task.truth) if sparse.issparse(task.truth) else task.truth,
+            csr_arrays(task.truth)
+            if sparse.issparse(task.truth)
+            else task.truth / np.float32(self._gain),
             task.truth.shape[1],
             getattr(task.link(), "bends", np.empty(0)),
             examples.weights.astype(np.float32),
@@ -134,19 +154,20 @@ class _Workshop:
                 rows.reshape(len(first_map), -1),
                 *(array.reshape(size, -1) for array in seats),
             )
-            self._trained[job] = TrainedChamber(*shaped, losses, errors)
+            self._trained[job] = TrainedChamber(*shaped, losses, errors * self._gain**2)
         self._examples.advance(SHARE_OF_FIT / 2)
         return [self._trained[job] for job in jobs]
 
-    def loss(self, recipe: Recipe, n_folds: int) -> float:
-        weights = [self._examples.weights[fold.check] for fold in self._folds[:n_folds]]
-        return sum(
-            float(np.sum(self._trained[recipe, i].losses * weights[i])) for i in range(n_folds)
-        )
+    def losses(self, recipe: Recipe, n_folds: int) -> Floats:
+        """Return the weighted loss of each example that the first folds check."""
+        checked = np.concatenate([fold.check for fold in self._folds[:n_folds]])
+        losses = np.concatenate([self._trained[recipe, i].losses for i in range(n_folds)])
+        return self._examples.weights[checked] * losses
 
     def _prepare(self, recipe: Recipe, fold: Fold) -> tuple[Any, ...]:
         inputs, random, n_fit = self._inputs, self._examples.random, len(fold.fit)
         rank = RANK if inputs.is_wide else min(RANK, 2 * len(inputs.penalties))
+        rank = rank if inputs.full_features is None else RANK_OF_COMPONENTS
         first_map = random.standard_normal((len(inputs.spreads), rank), np.float32)
         first_map *= (inputs.spreads * 2.4 / math.sqrt(inputs.n_sources * rank))[:, None]
         is_classes = self._examples.task.objective is _core.Objective.cross_entropy
@@ -172,10 +193,9 @@ def _assemble(
     rank = chambers[0].positions.shape[1]
     linear_term = np.mean([chamber.map[:, rank:] for chamber in chambers], axis=0)
     factor = np.hstack([*(chamber.map[:, :rank] for chamber in chambers), linear_term])
-    width, factor = (
-        factor.shape[1],
-        padded(factor if inputs.fills is None else inputs.fills @ factor),
-    )
+    with one_thread():
+        factor = factor if inputs.expansion is None else inputs.expansion @ factor
+    width, factor = factor.shape[1], padded(factor)
     committee = Committee(
         np.cumsum([0] + [len(chamber.positions) for chamber in chambers], dtype=np.int64),
         np.vstack([chamber.positions for chamber in chambers]),

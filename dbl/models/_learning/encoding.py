@@ -24,8 +24,8 @@ def least_count(n_examples: int) -> int:
     return min(max(n_examples // 20, 2), 5)
 
 
-def fit_string_encoder(examples: Examples, order: Integers) -> Encoder | None:
-    """Return None if the strings have nothing in common."""
+def fit_string_encoders(examples: Examples, order: Integers) -> list[Encoder]:
+    """Return one of n-grams and any positions, and then one of the positions alone."""
     strings = examples.points[examples.rows[order[:SAMPLED_SYMBOLS]]]
     sample = order[: _affordable(np.fromiter(map(len, strings), np.int64, len(strings)))]
     offsets, symbols = packed = for_encoder(strings[: len(sample)])
@@ -34,7 +34,7 @@ def fit_string_encoder(examples: Examples, order: Integers) -> Encoder | None:
     parts = KeyCounter(packed, 0, groups, least_count(len(sample)), folding).text_parts(
         np.diff(offsets)
     )
-    return Encoder.of(parts, 0, folding) if parts else None
+    return [Encoder.of(parts[first:], 0, folding) for first in range(len(parts))]
 
 
 def fit_table_encoder(examples: Examples, order: Integers, is_curved: bool) -> Encoder:

@@ -21,7 +21,7 @@ def feature_importances(
     That of an encoder's part is listed under its first feature. The map alone would mislead: it
     keeps random directions to which the chambers have learned to pay no heed.
     """
-    features, width = inputs.features, factor.shape[1]
+    features, width = inputs.full_features or inputs.features, factor.shape[1]
     images = features.embed(inputs.order[:PROBED_EXAMPLES], padded(factor), width, threads)
     moved = images[:, None] + STEP * np.eye(width + 1, width, dtype=np.float32)
     scores = committee.scores(moved.reshape(-1, width), threads).reshape(len(images), width + 1, -1)

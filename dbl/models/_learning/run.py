@@ -103,11 +103,13 @@ class Run(ABC):
     def judge(self, chosen: Integers, confidences: Sequence[float]) -> Floats:
         """Return the losses and the errors, as confidences x 2 x examples."""
         verdicts, threads = np.empty((len(confidences), 2, len(chosen))), self.examples.threads
+        scores = self._scores._replace(values=self._scores.values.copy())
         for some in chunks(len(chosen), ROUND):
             near = self.neighbours(chosen[some])
             for verdict, confidence in zip(verdicts, confidences, strict=True):
-                found = self._trainer.evaluate(chosen[some], near, confidence, False, threads)
-                verdict[:, some] = found[:2]
+                self._scores.values[:] = self.examples.task.doubted(scores, confidence)
+                verdict[:, some] = self._trainer.evaluate(chosen[some], near, 1, False, threads)[:2]
+        self._scores.values[:] = scores.values  # which the trainer views
         return verdicts
 
     def needs(self, chosen: Integers, floor: float) -> Floats:

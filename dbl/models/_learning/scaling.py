@@ -19,6 +19,8 @@ SPARSE_DENSITY = 0.05
 """Rows with fewer non-zeros than this share are handled as sparse."""
 MOST_SPARSE_COLUMNS = 2**16
 """Sparse rows keep their most frequent columns, since the map has a row for each."""
+MANY_COLUMNS = 128
+"""So many are usually of one kind, as pixels are, and then no scaling is preferred beforehand."""
 WILDNESS = 20_000
 """A value is wild if it lies half so many times as far from its median as others typically do."""
 
@@ -47,6 +49,8 @@ def choose_scaling(examples: Examples, order: Integers) -> Scaling:
     scaled = (scaling.features(examples.points, rows) for scaling in candidates)
     matrices = (features.matrix(everyone, examples.threads) for features in scaled)
     errors = [neighbour_errors(examples, matrix, sample) for matrix in matrices]
+    if not sparsely and examples.points.shape[1] > MANY_COLUMNS:
+        return candidates[int(np.argmin([each.mean() for each in errors]))]
     return candidates[best_of(errors, examples.weights[sample[: len(errors[0])]])]
 
 
@@ -79,7 +83,7 @@ def _dense_scalings(examples: Examples, sample: Integers) -> list[Scaling]:
     # A value far outside the training rows' range, such as a later date, must not drown the rest.
     ends = (
         np.vstack([lowest / 2 - centres / 2, highest / 2 - centres / 2]) / 2
-        + [[-1], [1]] * reaches / 8
+        + [[-1], [1]] * reaches / 16
     )
     with np.errstate(over="ignore"):
         limits = [(ends * scales * 4).clip(-1e9, 1e9).astype(np.float32) for scales in candidates]

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dbl import _core
+from dbl._caching import cached_property
 from dbl._inputs.labels import heaviest_first
 from dbl._inputs.matrices import csr_arrays
 from dbl._inputs.targets import lengths
@@ -44,6 +45,12 @@ class Task(Protocol):
 
     def link(self) -> ClassLink | TargetLink:
         """Return how a committee's scores become predictions."""
+
+    def score_gain(self) -> float:
+        """Return the unit of ``truth`` in which a committee's scores vary as much as it does."""
+
+    def doubted(self, scores: Scores, confidence: float) -> Singles:
+        """Return the values moved towards the prediction that ignores the points."""
 
     def constant_scores(self) -> Floats:
         """Return a committee's best scores if it could not see the points."""
@@ -83,7 +90,7 @@ class ClassTask:
         return Scores(scores, names, self.RATE)
 
     def labels(self, scores: Scores, confidence: float) -> ClassLabels:
-        values, names = confidence * scores.values.astype(np.float64), scores.classes
+        values, names = self.doubted(scores, confidence).astype(np.float64), scores.classes
         if names is None:
             values = values[:, : len(self._classes)]
             values -= values.min(axis=1, keepdims=True)  # which the softmax does not notice
@@ -97,6 +104,17 @@ class ClassTask:
 
     def link(self) -> ClassLink:
         return ClassLink(self._classes, len(self._frequencies))
+
+    def score_gain(self) -> float:
+        return 1
+
+    def doubted(self, scores: Scores, confidence: float) -> Singles:
+        odds = np.log(self._frequencies[self._classes] * len(self._classes)).clip(min=-20)
+        if scores.classes is None:
+            prior = padded(odds[None])
+        else:  # a class that is not scored has the score 0, and so has the padding
+            prior = np.append(odds.clip(min=0), 0).astype(np.float32)[scores.classes]
+        return np.float32(confidence) * scores.values + np.float32(1 - confidence) * prior
 
     def constant_scores(self) -> Floats:
         scores: Floats = np.log(self._frequencies[self._classes]).clip(min=-20)
@@ -135,18 +153,35 @@ class TargetTask:
         return Scores(padded(values), None, self.RATE * spread)
 
     def labels(self, scores: Scores, confidence: float) -> TargetLabels:
-        values = scores.values[:, : len(self._centre)].astype(np.float64)
-        offsets = confidence * self._units * values
+        values = self.doubted(scores, confidence)[:, : len(self._centre)]
+        offsets = self._units * values.astype(np.float64)
         return TargetLabels(np.vstack([self._centre + offsets, self._centre]), *self._range)
 
+    def doubted(self, scores: Scores, confidence: float) -> Singles:
+        return np.float32(confidence) * scores.values
+
     def link(self) -> TargetLink:
+        gain, count = self.score_gain(), len(self._centre)
+        units = np.maximum(np.full(count, self._units * gain), 5e-324)
+        return TargetLink(self._centre, units, self._bends * gain, *self._range)
+
+    def score_gain(self) -> float:
+        bends, truth = self._bends, self.truth.astype(np.float64)
+        scores = np.divide(np.log1p(bends * truth), bends, out=truth.copy(), where=bends != 0)
+        return float(np.sqrt((scores.var(axis=0).sum() + 1e-9) / (truth.var(axis=0).sum() + 1e-9)))
+
+    @cached_property
+    def _bends(self) -> Floats:
         """A skewed output is bent, so that it nears a limit a little beyond its short tail."""
         truth = self.truth.astype(np.float64)
-        cubes, limits = np.mean(truth**3, axis=0), 0.5 * np.mean(truth**2, axis=0) ** 1.5
-        short_ends = np.where(cubes > 0, truth.min(axis=0), truth.max(axis=0))
-        is_skewed = (np.abs(cubes) > limits) & (short_ends * cubes < 0)
-        bends = np.divide(-0.7, short_ends, out=np.zeros(len(cubes)), where=is_skewed).clip(-8, 8)
-        return TargetLink(self._centre, np.full(len(cubes), self._units), bends, *self._range)
+        cubes, least = np.mean(truth**3, axis=0), 0.5 * np.mean(truth**2, axis=0) ** 1.5
+        ends = np.where(cubes > 0, truth.min(axis=0), truth.max(axis=0))
+        is_skewed = (np.abs(cubes) > least) & (ends * cubes < 0)
+        margins = (1 - np.median(truth, axis=0) / np.where(is_skewed, ends, 1)).clip(0.02, 0.4)
+        bends: Floats = np.divide(
+            -1, ends * (1 + margins), out=np.zeros(len(ends)), where=is_skewed
+        )
+        return bends
 
     def constant_scores(self) -> Floats:
         return np.zeros(len(self._centre))

@@ -11,8 +11,8 @@ from dbl._types import Floats, Integers
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.run import Hyperparameters, Run
 
-CONFIDENCES = (1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)
-"""One of these factors multiplies the class scores, or a label's offset from the centre."""
+CONFIDENCES = (1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1, 0.01)
+"""One of these factors multiplies a label's offset from the frequencies or from the centre."""
 LONG_EPOCHS, BRIEF_EPOCHS = 20, 2
 MARGIN = 0.03
 """To win, a later option must save this share of the error."""

@@ -1,5 +1,6 @@
 """Learning for rows of numbers: the representatives move, and so may the metric."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +25,11 @@ LARGE_TRIAL_EPOCHS, LARGE_EPOCHS = 3, 12
 SHRINKAGE = 0.1
 """This is the strength of the group lasso, where a trial chooses it."""
 TRIAL_SHARE = 0.06
-HOPELESS, TO_WIN = 1.5, 0.92
+WEAK_SHARE = 0.25
+"""A column is weak below this share of the mean importance."""
+FEW_SEATS, GROWTH_MARGIN = 1000, 0.1
+"""A parliament below this size may grow, if that saves this share of the error."""
+HOPELESS, TO_WIN = 1.4, 0.97
 """A parliament's error over that of a rival's chamber, in its first trial and in its last. The
 chambers err less together than alone."""
 UNFINISHED = 1.2
@@ -45,6 +50,9 @@ def learn_metric(
     if (trained := _train(examples, order, space, options, sizes)) is None:
         return None
     run, confidence = trained
+    features = run.space.features
+    if scaling.columns is None:
+        scaling = replace(scaling, scales=features.scales)
     sample = order[: sample_size(features.n_columns, len(features.scales) == 0)]
     shares = distance_shares(features.variances(sample, examples.threads), run.space.factor)
     embedding = Embedding(None, scaling, run.space.factor, run.space.rank, shares)
@@ -111,8 +119,27 @@ def _train(
     if (chosen := _choose(examples, folds, space, options, sizes)) is None:
         return None
     option, trial, confidence = chosen
-    run = VectorRun(examples, order, trial.needs(order, 0.3), trial.space, option)
+    run = VectorRun(examples, order, trial.needs(order, 0.3), _pruned(trial, folds[0]), option)
     return run.train(0.5), confidence
+
+
+def _pruned(trial: VectorRun, fold: Fold) -> Space:
+    """Switch off the dense columns that a trial hardly used, unless it errs more without them.
+
+    They add noise, and more if they drift later, as a time does.
+    """
+    space, examples = trial.space, trial.examples
+    features, weights = space.features, examples.weights[fold.check]
+    if space.factor is None or len(features.scales) == 0:
+        return space
+    shares = distance_shares(features.variances(fold.check, examples.threads), space.factor)
+    is_used = shares >= WEAK_SHARE * shares.mean()
+    if is_used.all():
+        return space
+    pruned = copy(trial)
+    pruned.space = replace(space, features=features._replace(scales=features.scales * is_used))
+    errors = [np.sum(run.judge(fold.check, [1])[0, 1] * weights) for run in (trial, pruned)]
+    return pruned.space if errors[1] <= 1.005 * errors[0] else space
 
 
 def _choose(
@@ -148,6 +175,12 @@ def _choose(
         tried_size, best = best.size, trials.best(best, _smaller(best, sizes.least))
     if not is_large:
         best = trials.best_length(best)
+        if sizes.usual < min(sizes.most, FEW_SEATS) and best.size == sizes.usual:
+            larger = (min(factor * sizes.usual, sizes.most) for factor in (3, 9))
+            grown = [replace(_gentle(best), size=size, epochs=LONG_EPOCHS) for size in larger]
+            best = trials.best(
+                best, *grown[: 1 + (3 * sizes.usual < FEW_SEATS)], margin=GROWTH_MARGIN
+            )
         if space.rank < space.features.n_columns and best.has_map and space.factor is not None:
             # Among very many useless columns, the useful ones take long to stand out.
             patient = replace(options[0], epochs=LONG_EPOCHS, map_shrinkage=SHRINKAGE)
@@ -159,7 +192,8 @@ def _choose(
     else:  # free labels can follow noisy targets, so here the length is worth a trial
         best = trials.best(replace(best, epochs=LARGE_EPOCHS), best)
     trial, confidence, _ = trials.outcome(best)
-    return None if trials.loses(best, TO_WIN) else (best, trial, confidence)
+    is_beaten = trials.loses(best, TO_WIN)
+    return None if is_beaten else (best, trial, confidence)
 
 
 def _gentle(option: Hyperparameters) -> Hyperparameters:
