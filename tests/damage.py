@@ -28,7 +28,10 @@ def with_huge_claim(path):
     np.lib.format.write_array_header_1_0(claim, form)
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(file, "w") as new:
         for name in old.namelist():
-            new.writestr(name, claim.getvalue() if "points" in name else old.read(name))
+            new.writestr(
+                name,
+                claim.getvalue() if "points" in name or "positions" in name else old.read(name),
+            )
     return file.getvalue()
 
 

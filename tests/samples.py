@@ -1,6 +1,9 @@
 """Seeded data and studies that several tests share."""
 
+import json
+
 import numpy as np
+import pandas as pd
 from scipy import sparse, stats
 
 
@@ -45,3 +48,36 @@ def rows_for(metric, count):
     if metric == "nan_euclidean":
         return np.where(random.random(X.shape) < 0.2, np.nan, X), y
     return (X > 0 if metric in ("hamming", "jaccard") else X), y
+
+
+def customers(rows=600, seed=0):
+    """Return a raw frame, and a score that depends on its age, plan, day and note alone."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "id": [f"user-{number:08x}" for number in random.integers(2**32, size=rows)],
+            "age": np.where(random.random(rows) < 0.1, np.nan, random.integers(18, 90, rows)),
+            "plan": random.choice(["Basic", "Café", "Größe", None], rows),
+            "is_new": random.random(rows) < 0.5,
+            "day": pd.Timestamp("2020") + pd.to_timedelta(random.integers(300, size=rows), "D"),
+            "note": [
+                f"{word} {random.choice(['fine', 'angry'])} {other}"
+                for word, other in zip(
+                    *np.reshape(words(random, 2 * rows, "klmopq", 4, 7), (2, -1)), strict=True
+                )
+            ],
+            "noise": random.standard_normal(rows),
+        }
+    )
+    effects = [
+        np.where(frame.age.isna(), 1, np.cos(frame.age / 12)),
+        frame.plan.map({"Basic": -1, "Café": 1, "Größe": 0.3}).fillna(-0.3),
+        1.5 * (frame.day.dt.weekday >= 5) - 0.4,
+        frame.note.str.contains("angry") - 0.5,
+    ]
+    return frame, np.sum(effects, axis=0, dtype=float)
+
+
+def as_records(frame):
+    """Return a dict for each row, of values that JSON can hold."""
+    return json.loads(frame.to_json(orient="records", date_format="iso", double_precision=15))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from samples import blobs, documents, rows_for, words
+from samples import blobs, customers, documents, rows_for, words
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
@@ -32,7 +32,14 @@ def cases():
     classify, regress, drawn = dbl.KNRClassifier, dbl.KNRRegressor, {"parliament": "random"}
     family = [metrics.standardized(), "manhattan", metrics.Scaled([1, 2, 0, 1], np.inf)]
     series = [X[row : row + 1 + row % 5, :2] for row in nodes]
+    table, scores = customers(120)
+    marked = [text[:3] + "xyz"[label] + text[3:] for text, label in zip(texts, y, strict=True)]
     return {
+        "table": (classify(), table, scores > 0),
+        "table_regressor": (regress(), table, np.c_[np.exp(scores), scores]),
+        "table_parliament": (classify(12, 12), table, scores > 0),
+        "ngrams": (classify(), marked, y),
+        "wide": (classify(), terms, topics),
         "learned": (classify(12, 12, class_weight={"x": 2}), frame, names),
         "learned_sparse": (classify(6, 6), terms, topics),
         "talk": (classify(12, 1, **TALK), X, y),

@@ -177,7 +177,10 @@ def test_the_model_knows_all_its_rows():
 
 def test_a_few_more_noisy_rows_do_not_undo_what_was_learned(random, monkeypatch):
     X, tests = random.standard_normal((2, 2400, 8))
-    y, model = X[:, 0] + 3 * random.standard_normal(2400), dbl.KNRRegressor(random_state=0)
+    y, model = (
+        X[:, 0] + 3 * random.standard_normal(2400),
+        dbl.KNRRegressor("auto", 16, random_state=0),
+    )
     found = dbl.dask.fit(model, X, y, sample_size=2000).predict(tests)
     monkeypatch.setattr(dbl.models._split.RowSplit, "samples_everything", True)
     sample = dbl.dask.fit(model, X, y, sample_size=2000).predict(tests)

@@ -97,19 +97,26 @@ def test_reordered_numbered_columns_are_caught():
         fitted(pd.DataFrame(X)).predict(pd.DataFrame(X)[[1, 0, 2, 3]])
 
 
+def with_named_metric(rows=X):
+    return dbl.KNRClassifier(metric="euclidean", parliament="random").fit(rows, y)
+
+
 @pytest.mark.parametrize("container", [np.array, sparse.csc_array, pd.DataFrame, np.ndarray.tolist])
 @pytest.mark.parametrize(("value", "shown"), [(np.nan, "NaN"), (-np.inf, "-inf")])
 def test_non_finite_rows(value, shown, container):
     faulty = X.copy()
     faulty[17, 2] = value
-    for call in [fitted, fitted().predict]:
+    calls = [with_named_metric, with_named_metric().predict]
+    if np.isinf(value) or container is sparse.csc_array:  # a learned metric takes dense gaps
+        calls += [fitted, fitted().predict]
+    for call in calls:
         with pytest.raises(ValueError, match=rf"X\[17, 2\] is {shown}"):
             call(container(faulty))
 
 
 def test_masked_values_are_not_read_as_data():
     with pytest.raises(ValueError, match=r"X\[0, 1\] is masked"):
-        fitted(np.ma.array(X, mask=np.arange(X.size).reshape(X.shape) == 1))
+        with_named_metric(np.ma.array(X, mask=np.arange(X.size).reshape(X.shape) == 1))
 
 
 @pytest.mark.parametrize(
@@ -171,7 +178,7 @@ def test_a_column_that_is_not_numeric_is_named():
     with pytest.raises(
         ValueError, match=r"X must be rows of numbers, which its columns \['town'\]"
     ):
-        fitted(pd.DataFrame(X).assign(town="Ulm"))
+        with_named_metric(pd.DataFrame(X).assign(town="Ulm"))
 
 
 def test_score_checks_its_input():

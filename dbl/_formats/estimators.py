@@ -11,6 +11,7 @@ from dbl._files.model import PREDICTOR
 from dbl._files.saveable import FORMATS, any_estimator, name_of
 from dbl._files.values import VALUE
 from dbl._formats import evidence as e
+from dbl._inputs.columns import has_named_columns
 from dbl.bounds._constraints import FULL
 from dbl.bounds._held_out import ClassLosses
 from dbl.margins import Winnow
@@ -82,10 +83,6 @@ def _finish_metric_model(model: Any) -> int:
     c.require(width == getattr(model, "n_features_in_", None), "the columns do not fit the model")
     kinds = model._column_kinds
     c.require(kinds is None or len(kinds) == width, "a column has no kind")
-    c.require(
-        model._columns is None or width in (None, len(model._columns)) or len(model._columns) == 1,
-        "a column has no name",
-    )
     model._model = predictor
     return len(predictor)
 
@@ -148,16 +145,19 @@ def _finish_certified(model: Any) -> None:
     model._snapshot = Snapshot(model.estimator_, vars(model).pop("_is_changed"))
 
 
-def _with_class_names(codec: c.Codec) -> c.Codec:
-    """Add the classes as plain text, for programs in other languages."""
+def _with_plain_names(codec: c.Codec) -> c.Codec:
+    """Add the columns and any classes as plain text, for programs in other languages."""
+
+    def as_text(name: Any) -> str:
+        encoded = name if isinstance(name, bytes) else str(name).encode(errors="replace")
+        return encoded.decode(errors="replace")
 
     def write(model: Any, arrays: c.Arrays, name: str) -> Any:
-        names = (
-            label if isinstance(label, bytes) else str(label).encode(errors="replace")
-            for label in model.classes_
-        )
-        texts = [encoded.decode(errors="replace") for encoded in names]
-        return {**codec.write(model, arrays, name), "class_names": texts}
+        columns = model._columns if has_named_columns(model) else ()
+        return codec.write(model, arrays, name) | {
+            "column_names": list(map(as_text, columns)),
+            "class_names": list(map(as_text, getattr(model, "classes_", ()))),
+        }
 
     return c.Codec(write, codec.read)
 
@@ -208,7 +208,7 @@ _KNR = {
     "constraint_scores": ("shape_scores_", c.optional(_SCORES)),
 }
 
-FORMATS[KNRClassifier] = _with_class_names(
+FORMATS[KNRClassifier] = _with_plain_names(
     _estimator(
         KNRClassifier,
         _finish_classifier,
@@ -218,15 +218,17 @@ FORMATS[KNRClassifier] = _with_class_names(
         evidence=("_evidence", e.evidence(e.CLASS_LOSSES, e.CLASS_SUMMARY)),
     )
 )
-FORMATS[KNRRegressor] = _estimator(
-    KNRRegressor,
-    _finish_regressor,
-    **_KNR,
-    is_flat=("_is_flat", c.FLAG),
-    loss=("_loss", c.member(_core.TargetLoss)),
-    evidence=("_evidence", e.evidence(e.TARGET_LOSSES, e.TARGET_SUMMARY)),
+FORMATS[KNRRegressor] = _with_plain_names(
+    _estimator(
+        KNRRegressor,
+        _finish_regressor,
+        **_KNR,
+        is_flat=("_is_flat", c.FLAG),
+        loss=("_loss", c.member(_core.TargetLoss)),
+        evidence=("_evidence", e.evidence(e.TARGET_LOSSES, e.TARGET_SUMMARY)),
+    )
 )
-FORMATS[KNNClassifier] = _with_class_names(
+FORMATS[KNNClassifier] = _with_plain_names(
     _estimator(
         KNNClassifier,
         _finish_knn,

@@ -40,6 +40,11 @@ def record_columns(estimator: Any, X: Any, points: Points) -> None:
     estimator._columns = column_names(X)
 
 
+def has_named_columns(estimator: Any) -> bool:
+    """Tell whether each column of its rows has a name, as those of one column of vectors do not."""
+    return len(estimator._columns or ()) == getattr(estimator, "n_features_in_", None)
+
+
 def require_recorded_columns(estimator: Any, X: Any, points: Points) -> None:
     if points.ndim == 2 and hasattr(estimator, "n_features_in_"):
         validate_data(estimator, _table(X, points), skip_check_array=True, reset=False)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from dbl import _core
 from dbl._core import CellKind
@@ -49,7 +50,8 @@ def read_raw_rows(data: Any, name: str) -> Points:
 
 def holds_records(data: Any) -> bool:
     is_list = isinstance(data, list | tuple) and len(data) > 0
-    return isinstance(data[0] if is_list else data, dict)
+    first = data[0] if is_list else data
+    return isinstance(first, Mapping) and not sparse.issparse(first)
 
 
 def read_records(data: Any, names: list[Any], name: str) -> Points:

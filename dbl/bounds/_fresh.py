@@ -71,12 +71,13 @@ def holdout(
     require_predictor(model)
     check_is_fitted(model)
     refuse_oversize(X, "X")
-    hashes = row_hashes(X)
+    rows = as_the_model_reads(model, X)
+    hashes = row_hashes(rows)
     predicted, is_known = _predict_watched(model, X, hashes, allow_repeats)
     if not is_row_wise(model, X):
         raise ValueError(f"this model has no certificate: {DEPENDS_ON_BATCH}")
     everyone, group_of_row = np.arange(len(predicted)), read_groups(groups, len(predicted))
-    repeats = HeldRepeats.find(X, hashes, everyone, group_of_row)
+    repeats = HeldRepeats.find(rows, hashes, everyone, group_of_row)
     repeats = replace(repeats, in_all=repeats.in_all + is_known)
     assumption = "None of them had any part in fitting or in choosing the model."
     is_held = np.ones(len(predicted), bool)
@@ -95,13 +96,29 @@ def _predict_watched(
         predicted = np.asarray(model.predict(deepcopy(X)))
     require_rows(predicted)
     is_known = np.zeros(len(predicted), bool)
-    # If the model itself is dbl's, it saw the rows as given, so the models inside it are ignored.
-    for fingerprint, keys in sightings[: 1 if hasattr(model, "_fingerprint") else None]:
+    for fingerprint, keys in sightings[: _count_witnesses(model)]:
         merged_share = 1 - len(sorted_distinct(keys.exact)) / len(sorted_distinct(hashes))
         is_whole = len(keys.exact) == len(predicted)
         repeats = fingerprint.find_repeats(keys, allow_repeats, max(merged_share, 0) * is_whole)
         is_known |= repeats if is_whole else repeats.any()
     return predicted, is_known
+
+
+def as_the_model_reads(model: Any, X: Any) -> Any:
+    """Return rows that are equal wherever a dbl model cannot tell the given ones apart."""
+    inner = model.estimator_ if hasattr(model, "_narrowed") and model._columns is None else model
+    return inner._canonical(X) if hasattr(inner, "_canonical") else X
+
+
+def _count_witnesses(model: Any) -> int | None:
+    """Return how many of the dbl models that a call reaches are asked, from the outermost.
+
+    If that one is the model itself, it saw the rows as given. A k-NR or k-NN model directly inside
+    it also knows them in other spellings. One behind other steps adds only false alarms.
+    """
+    if not hasattr(model, "_fingerprint"):
+        return None
+    return 1 + hasattr(getattr(model, "estimator_", None), "_canonical")
 
 
 def require_predictor(model: Any) -> None:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from dbl._files.saveable import Saveable
-from dbl._inputs.columns import require_recorded_columns
+from dbl._inputs.columns import has_named_columns, require_recorded_columns
 from dbl._inputs.fingerprint import Fingerprint, is_watching, watching
 from dbl._inputs.frames import holds_records, read_records
 from dbl._inputs.settings import is_list, read_threads
@@ -43,8 +43,8 @@ class MetricModel(Saveable, BaseEstimator):
 
     def _read_new_points(self, X: Any) -> Points:
         check_is_fitted(self)
-        model, is_named = self._model, holds_records(X) and self._columns is not None
-        if is_named and hasattr(self, "n_features_in_"):
+        model = self._model
+        if holds_records(X) and has_named_columns(self):
             assert self._columns is not None
             points = read_records(X, self._columns, "X")
             require_known_kinds(points, self._column_kinds, self._columns)

@@ -13,7 +13,7 @@ from dbl._model.model import UnlabelledModel
 from dbl._types import Integers, Points
 from dbl.metrics import Metric
 from dbl.models._candidates import Candidate
-from dbl.models._learning import learn_freely, learn_parliament
+from dbl.models._learning.choice import learn_freely, learn_parliament
 from dbl.models._learning.examples import Examples, Sizes, tempered
 from dbl.models._learning.run import Learned
 from dbl.models._parliament import Parliament, cluster_parliament, read_parliament, read_size

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dbl._files.saveable import Saveable
 from dbl._inputs.fingerprint import Fingerprint
-from dbl._inputs.hashes import pairwise_hashes
+from dbl._inputs.hashes import pairwise_hashes, row_hashes
 from dbl._inputs.rows import take_rows
 from dbl._inputs.sequences import count_rows, refuse_oversize
 from dbl._inputs.settings import is_auto, read_length, read_option
@@ -167,8 +167,10 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
         self.holdout_indices_, self._fingerprint = held, blank + keys
         self._losses, self._obstacle = None, NO_HOLDOUT
         if len(held):
-            hashes = pairwise_hashes(X) if is_pairwise else keys.exact
-            repeats = HeldRepeats.find(X, hashes, held, group_of_row)
+            rows = _fresh.as_the_model_reads(self, X)
+            hashes = keys.exact if rows is X else row_hashes(rows)
+            hashes = pairwise_hashes(X) if is_pairwise else hashes
+            repeats = HeldRepeats.find(rows, hashes, held, group_of_row)
             held_groups = None if group_of_row is None else group_of_row[held]
             self._measure(X, y, Holdout.of(held_groups, repeats, self._assumption()))
         self._snapshot = Snapshot(self.estimator_)

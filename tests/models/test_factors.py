@@ -105,7 +105,9 @@ def test_a_rank_removes_noise_and_auto_finds_it(parliament, random):
 
 def test_auto_keeps_the_full_model_where_that_is_best():
     X, y = blobs(1000, 4)
-    auto, full = (dbl.KNRClassifier(rank=own, random_state=0).fit(X, y) for own in ("auto", None))
+    auto, full = (
+        dbl.KNRClassifier(100, rank=rank, random_state=0).fit(X, y) for rank in ("auto", None)
+    )
     assert auto.rank_ is None
     assert not hasattr(auto, "label_factors_")
     np.testing.assert_array_equal(auto.predict_proba(X), full.predict_proba(X))

@@ -88,7 +88,7 @@ def test_probabilities_beat_k_nns_and_are_calibrated():
 def test_predictions_follow_from_the_public_attributes(metric, classes):
     """Pooling scores is taking the geometric mean of the label matrix's rows."""
     rows, labels = blobs(900, classes, columns=classes)
-    model = fit(rows, labels, metric=metric)
+    model = fit(rows, labels, metric=metric, n_neighbors=16)
     order = {"manhattan": 1}.get(metric, 2)
     assert model.metric_ == dbl.metrics.Minkowski(order)
     distances = minkowski(model.transform(rows), model.representatives_, order)
@@ -110,9 +110,9 @@ def test_a_named_metric_is_kept():
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse"])
-def test_the_learned_metric_is_linear(kind, simd, random):
+def test_the_metric_of_a_single_parliament_is_linear(kind, simd, random):
     rows, labels = blobs(400, columns=70) if kind == "dense" else documents(400, random)
-    model = fit(rows, labels)
+    model = fit(rows, labels, n_neighbors=16, holdout=0)
     origin = model.transform(np.zeros((1, rows.shape[1])))
     factor = model.transform(sparse.eye_array(rows.shape[1])).astype(float) - origin
     images = model.transform(rows)
@@ -187,7 +187,7 @@ def test_real_points_take_few_distances_and_beat_random_ones(random):
         calls.append(None)
         return abs(a[0] - b[0]) + abs(a[1] - b[1])
 
-    fit(rows[TRAIN], labels[TRAIN], metric=distance)
+    fit(rows[TRAIN], labels[TRAIN], metric=distance, n_representatives=100)
     assert len(calls) < 1000**2 / 5
     drawn = accuracy(rows, labels, metric="manhattan", parliament="random")
     assert accuracy(rows, labels, metric="manhattan") > drawn + 0.05
@@ -196,7 +196,8 @@ def test_real_points_take_few_distances_and_beat_random_ones(random):
 def test_a_graph_of_many_components():
     pairs = sparse.block_diag([np.ones((2, 2))] * 200 + [np.ones((50, 50))] * 2)
     labels = np.repeat([0, 0, 1], [400, 50, 50])
-    model = fit(np.arange(498), labels[:498], metric=dbl.metrics.ShortestPath(pairs), holdout=0)
+    settings = {"metric": dbl.metrics.ShortestPath(pairs), "n_representatives": 49, "holdout": 0}
+    model = fit(np.arange(498), labels[:498], **settings)
     assert model.score(np.arange(500), labels) == 1
     alone = np.setdiff1d(np.arange(200), model.representatives_ // 2)[:1] * 2
     np.testing.assert_allclose(model.predict_proba(alone), [[450 / 498, 48 / 498]])
@@ -288,7 +289,7 @@ def test_settings_that_call_for_an_election(settings):
 
 def test_the_model_keeps_no_training_rows():
     images, digits = load_digits(return_X_y=True)
-    model = fit(images, digits)
+    model = fit(images, digits, n_representatives=180)
     stored = pickle.dumps(model)
     assert len(stored) < images.nbytes / 10
     np.testing.assert_array_equal(

@@ -125,9 +125,10 @@ def test_the_map_can_be_read(kind, random):
         if kind == "dense"
         else np.c_[X.toarray(), random.random(400) + 9]
     )
-    model = dbl.KNRClassifier(random_state=0).fit(X, y)
+    model = dbl.KNRClassifier(40, random_state=0).fit(X, y)
+    seen = np.delete(X, model.holdout_indices_, 0)
     np.testing.assert_allclose(
-        (X - model.center_) @ model.components_.T, model.transform(X), atol=1e-4
+        (seen - model.center_) @ model.components_.T, model.transform(seen), atol=1e-4
     )
     components = sparse.csr_array(model.components_)
     parts = (components * components).sum(axis=0) * np.delete(X, model.holdout_indices_, 0).var(

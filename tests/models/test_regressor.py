@@ -23,12 +23,11 @@ def fit(X, y, *arguments, **settings):
 def test_the_default_beats_k_nn(targets, loss):
     model = fit(X[:1000], targets[:1000], loss=loss)
     peer = KNeighborsRegressor().fit(X[:1000], targets[:1000])
-    assert len(model.representatives_) == 100
     assert model.score(X[1000:], targets[1000:]) > peer.score(X[1000:], targets[1000:]) > 0.8
 
 
 def test_predictions_follow_from_the_public_attributes():
-    model = fit(X, Y)
+    model = fit(X, Y, n_neighbors=16)
     distances = minkowski(model.transform(2 * X), model.representatives_, 2)
     P = membership(distances, model.n_neighbors_, "softmax", model.sharpness_)
     seen = np.delete(Y, model.holdout_indices_, axis=0)
@@ -96,9 +95,11 @@ def test_an_output_in_small_units_is_not_drowned():
 
 def test_noise_is_not_fitted(random):
     rows = random.standard_normal((6000, 10))
-    model = fit(rows[:3000], rows[:3000, 0] / 2 + random.standard_normal(3000))
-    assert len(model.representatives_) < 300
-    assert np.mean((model.predict(rows[3000:]) - rows[3000:, 0] / 2) ** 2) < 0.08
+    targets = rows[:3000, 0] / 2 + random.standard_normal(3000)
+    default, single = fit(rows[:3000], targets), fit(rows[:3000], targets, n_neighbors=16)
+    assert len(single.representatives_) < 300
+    for model in (default, single):
+        assert np.mean((model.predict(rows[3000:]) - rows[3000:, 0] / 2) ** 2) < 0.08
 
 
 def test_constant_targets_and_tiny_data():

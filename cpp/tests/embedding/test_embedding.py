@@ -12,7 +12,9 @@ from pathlib import Path
 import damage
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
+from samples import as_records
 from saved_models import cases, file_of, with_versions
 from scipy import sparse
 
@@ -58,6 +60,8 @@ def as_json(X):
     def plain(item):
         return item.decode() if isinstance(item, bytes) else item.tolist()
 
+    if isinstance(X, pd.DataFrame):
+        return json.dumps(as_records(X))
     rows = X.toarray() if sparse.issparse(X) else X
     items = rows if isinstance(rows, list) else np.asarray(rows) * 1  # which makes booleans numbers
     return json.dumps(items, default=plain).replace("NaN", "null")
@@ -87,7 +91,7 @@ def test_a_saved_model_gives_pythons_predictions(name, version, examples, tmp_pa
         assert served["classes"] == list(map(str, model.predict(X)))
     expected = model.predict_proba(X) if "classes" in served else model.predict(X)
     # Compilers may round the float32 of a learned map differently.
-    tolerance = 1e-4 if hasattr(model, "components_") else 1e-12
+    tolerance = 1e-4 if model._model.embedding else 1e-12
     np.testing.assert_allclose(
         np.reshape(served["values"], expected.shape), expected, tolerance, tolerance
     )
@@ -172,6 +176,28 @@ def test_the_cause_of_a_refusal_is_named(try_files):
         ([120], (SAVED / "graph.npz").read_bytes(), "node of its graph"),
     ]:
         assert cause in try_files(queries, [content])[0]
+
+
+def test_a_faulty_field_is_named(try_files, tmp_path):
+    whole, record = (
+        file_of("table", "current", tmp_path).read_bytes(),
+        as_records(CASES["table"][1])[0],
+    )
+    for queries, cause in [
+        ([record | {"age": "old"}], "column 'age' had no such kind"),
+        ([record | {"day": 5}], "column 'day' had no such kind"),
+        ([{"age": 5}], "column 'id' has no field"),
+        (["text"], "row of numbers or fields"),
+        ([record | {"plan": "unheard of", "extra": 1}], "served"),
+    ]:
+        assert cause in try_files(queries, [whole])[0]
+
+
+def test_the_server_ignores_letter_case_and_blanks(examples, tmp_path):
+    path, records = file_of("table", "current", tmp_path), as_records(CASES["table"][1])
+    loud = [row | {"plan": row["plan"] and f" {row['plan'].upper()}\u00a0"} for row in records]
+    served = [json.loads(run(examples / "serve", path, text=as_json(X))) for X in (records, loud)]
+    assert served[0]["values"] == served[1]["values"]
 
 
 def test_a_graph_with_named_nodes_is_refused(try_files):

@@ -21,7 +21,7 @@ MOST_ENTRIES = 2**24
 LARGEST_SHRUNK_PART = 512
 """The lasso spares a larger part, which a step could not afford to visit whole."""
 COMPONENTS, ENOUGH_VARIANCE = 128, 0.85
-"""Many wide rows train on so many principal components, if those hold this share of the variance."""
+"""Large, wide data trains on so many principal components, if they hold this share of it."""
 FIRST_SPREADS = {
     Reading.category: 0.6,
     Reading.exact: 0,

@@ -5,7 +5,7 @@ chambers differ, their errors partly cancel, and nothing is trained twice.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from dbl._blas import one_thread
 from dbl._inputs.matrices import csr_arrays
 from dbl._model.committee import Committee, CommitteeModel
 from dbl._model.embedding import Embedding, padded
-from dbl._types import Floats, Singles
+from dbl._types import Floats, Integers, Singles
 from dbl.models._learning.chamber_inputs import ChamberInputs
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.importance import feature_importances
@@ -30,6 +30,7 @@ ENOUGH_CHECKS, MOST_TRIAL_FOLDS = 1000, 3
 FEWEST_STEPS, MOST_EXAMPLES_SEEN = 600, 4_000_000
 TIED_ERRORS = 2
 """A recipe whose loss is within so many standard errors of the best one trains chambers too."""
+RARE, MOST_REPEATS = 4, 12
 SHARE_OF_FIT = 0.5
 
 
@@ -68,26 +69,51 @@ class LearnedCommittee(NamedTuple):
     model: CommitteeModel
     errors: Floats
     """Of each example under a chamber that left it out, or NaN."""
-    invites_a_rival: bool
-    """Whether one large parliament may do better, since more representatives clearly helped."""
+    needs_detail: bool
+    """Whether more representatives clearly helped."""
 
 
 def learn_committee(examples: Examples, inputs: ChamberInputs) -> LearnedCommittee | None:
     """Return None if the examples are too few to leave some out."""
     order = inputs.order
     folds = first_folds(examples.groups, order, max(CHAMBERS, len(order) // MOST_CHECKS), CHAMBERS)
+    folds = _with_rare_classes(examples, order, folds)
     if not folds:
         return None
     workshop, recipes = _Workshop(examples, inputs, folds), _recipes(inputs)
     n_tried = min(math.ceil(ENOUGH_CHECKS / len(folds[0].check)), MOST_TRIAL_FOLDS, len(folds))
     workshop.train([(recipe, fold) for recipe in recipes for fold in range(n_tried)])
     chosen = _best_recipes({recipe: workshop.losses(recipe, n_tried) for recipe in recipes})
+    while chosen[0].shrinkage >= SELECTIVE.shrinkage:  # a stronger lasso, while that helps
+        pair = [chosen[0], replace(chosen[0], shrinkage=3 * chosen[0].shrinkage)]
+        workshop.train([(pair[1], fold) for fold in range(n_tried)])
+        if (
+            workshop.losses(pair[1], n_tried).sum()
+            >= 0.97 * workshop.losses(pair[0], n_tried).sum()
+        ):
+            break
+        chosen = pair[1:]
     count = min(max(MOST_MAP_ENTRIES // (RANK * inputs.features.n_columns), 2), CHAMBERS)
     jobs = list(dict.fromkeys((chosen[i % len(chosen)], i % len(folds)) for i in range(count)))
     chambers, errors = workshop.train(jobs), np.full(len(examples), np.nan)
     for (_, fold), chamber in zip(jobs, chambers, strict=True):
         errors[folds[fold].check] = chamber.errors
     return LearnedCommittee(_assemble(examples, inputs, chambers), errors, chosen == [LARGE])
+
+
+def _with_rare_classes(examples: Examples, order: Integers, folds: list[Fold]) -> list[Fold]:
+    """Let every chamber fit the examples of a rare class, several times an epoch.
+
+    Those of one or two examples would otherwise be left out, or be seen too seldom to count.
+    """
+    strata = examples.task.strata[order]
+    rare = order[np.bincount(strata)[strata] < RARE]
+    repeated = np.tile(rare, min(max(len(order) // (20 * len(rare) + 1), 1), MOST_REPEATS))
+    folds = [
+        Fold(np.append(fit[~np.isin(fit, rare)], repeated), check[~np.isin(check, rare)])
+        for fit, check in folds
+    ]
+    return [fold for fold in folds if len(fold.check)]
 
 
 def _recipes(inputs: ChamberInputs) -> list[Recipe]:

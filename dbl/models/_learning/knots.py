@@ -12,8 +12,8 @@ from dbl._model.encoder import Part
 from dbl._types import Floats
 
 DAY = 86_400
-ENDS = (0.001, 0.005, 0.995, 0.999)
-"""Further quantiles with a knot. A curve is flat beyond them, so a wild value can do no harm."""
+ENDS = (0, 0.002, 0.998, 1)
+"""Further quantiles with a knot. A wild value then bends only the outermost piece of a curve."""
 ROUGHNESS = 6
 """The least ratio of the jumps between neighbouring values to what noise would give."""
 
@@ -63,7 +63,7 @@ def calendar_parts(column: int, times: Floats, is_curved: bool) -> list[Part]:
 
 
 def is_rough(values: Floats, truth: Any, least_count: int) -> bool:
-    """Tell whether the values act as codes: they recur, and the truth jumps from one to the next."""
+    """Tell whether the values act as codes: they recur, and the truth jumps between them."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     frequent = np.flatnonzero(counts >= least_count)
     if len(frequent) < 3 or counts[frequent].sum() < 0.8 * len(values):

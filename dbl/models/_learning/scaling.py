@@ -38,20 +38,25 @@ def is_sparse(examples: Examples, sample: Integers) -> bool:
     return bool(points.shape[1] > 64 and 0 < count < SPARSE_DENSITY * len(rows) * points.shape[1])
 
 
-def choose_scaling(examples: Examples, order: Integers) -> Scaling:
-    """Take the candidate under which neighbours predict each other best."""
+def choose_scaling(examples: Examples, order: Integers) -> tuple[Scaling, Floats]:
+    """Return the candidate under which neighbours predict each other best, and their errors.
+
+    Those are of the first examples in the order, and there are none if the examples are few.
+    """
     sparsely = is_sparse(examples, order)
     sample = order[: sample_size(examples.points.shape[1], sparsely)]
     candidates = (_sparse_scalings if sparsely else _dense_scalings)(examples, sample)
     if len(sample) < 32:
-        return candidates[0]
+        return candidates[0], np.empty(0)
     everyone, rows = np.arange(len(sample)), examples.rows[sample]
     scaled = (scaling.features(examples.points, rows) for scaling in candidates)
     matrices = (features.matrix(everyone, examples.threads) for features in scaled)
     errors = [neighbour_errors(examples, matrix, sample) for matrix in matrices]
     if not sparsely and examples.points.shape[1] > MANY_COLUMNS:
-        return candidates[int(np.argmin([each.mean() for each in errors]))]
-    return candidates[best_of(errors, examples.weights[sample[: len(errors[0])]])]
+        best = int(np.argmin([each.mean() for each in errors]))
+    else:
+        best = best_of(errors, examples.weights[sample[: len(errors[0])]])
+    return candidates[best], errors[best]
 
 
 def even_scaling(examples: Examples, order: Integers) -> Scaling:

@@ -159,7 +159,8 @@ def _choose(
     is_large = len(folds[0].fit) > pilot_size
     pilot_folds = [Fold(fold.fit[:pilot_size], fold.check) for fold in folds]
     trials = Trials(examples, pilot_folds, prepare, TRIAL_SHARE)
-    if not is_large and trials.loses(options[0], HOPELESS):
+    unlike = [options[0], *(option for option in options if not option.has_map)]
+    if not is_large and all(trials.loses(option, HOPELESS) for option in unlike):
         return None
     best = trials.best(*options)
     if is_large:  # a sample may not resolve a fine pattern that all the examples do

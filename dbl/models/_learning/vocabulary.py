@@ -19,12 +19,15 @@ MOST_KEYS = 2**14
 """A part keeps its most frequent keys, since the map has a row for each."""
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_OTHER_DATE = re.compile(
-    rf"\s*([a-z]+,? )?(\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{{4}}|\d{{4}}[-./]\d\d?[-./]\d\d?"
-    rf"|\d\d?(st|nd|rd|th)?[- ]?{_MONTH}\.?,?[- ]?\d\d(\d\d)?|{_MONTH}\.? \d\d?(st|nd|rd|th)?,? \d{{4}})"
-    r"([ ,t].{0,24})?",
-    re.IGNORECASE,
+_DAY = r"\d\d?(st|nd|rd|th)?"
+_DATES = (
+    r"\d\d?[-/]\d\d?[-/]\d\d(\d\d)?",
+    r"\d\d?\.\d\d?\.\d{4}",
+    r"\d{4}[-./]\d\d?[-./]\d\d?",
+    rf"{_DAY}[- ]?{_MONTH}\.?,?[- ]?\d\d(\d\d)?",
+    rf"{_MONTH}\.? {_DAY},? \d{{4}}",
 )
+_OTHER_DATE = re.compile(rf"\s*([a-z]+,? )?({'|'.join(_DATES)})([ ,t].{{0,24}})?", re.IGNORECASE)
 _OTHER_NUMBER = re.compile(
     r"\s*-?[$€£¥]? ?-?(\d{1,3}([, ]\d{3})+(\.\d+)?|\d{1,3}(\.\d{3})+,\d+|\d+([.,]\d+)?) ?[%€]?\s*"
 )

@@ -8,27 +8,37 @@
 #include <variant>
 #include <vector>
 
+#include "dbl/io/fields.hpp"
 #include "dbl/metrics/graph.hpp"
 #include "dbl/model/model.hpp"
 
 namespace dbl {
 
-/// A row of numbers, a string, a node or a series. A string is UTF-8, unless the model was fitted
-/// on bytes. A series is a matrix of steps x channels, or a row if it has one channel.
+/// A row of numbers or of fields, a string, a node or a series. A string is UTF-8, unless the
+/// representatives are bytes. A series is a matrix of steps x channels, or a row if it has one
+/// channel.
 using Query = std::variant<Span<const double>, Span<const float>, SparseRow, std::string_view,
-                           NodeId, DenseRows<double>>;
+                           NodeId, DenseRows<double>, Fields>;
 
 namespace detail {
 
 /// Checks the queries of one model, and presents each as a set of one point.
 class QueryReader {
  public:
-  explicit QueryReader(const Model& model)
-      : columns_(model.columns()), allows_gaps_(model.allows_gaps()) {
-    const Record points = model.record().child("points");
-    takes_strings_ = points.text("type") == "strings";
-    takes_series_ = points.text("type") == "series";
-    takes_bytes_ = takes_strings_ && points.flag("are_bytes");
+  /// Takes a Model or a CommitteeModel. The schema outlives this.
+  template <class AnyModel>
+  QueryReader(const AnyModel& model, const Schema& schema)
+      : columns_(model.columns()), allows_gaps_(model.allows_gaps()), fields_(schema) {
+    const Record& record = model.record();
+    takes_cells_ = !record.is_null("embedding") && !record.child("embedding").is_null("encoder");
+    if (takes_cells_) {
+      takes_strings_ = columns_ == 0;
+    } else if (columns_ == 0) {
+      const Record points = record.child("points");
+      takes_strings_ = points.text("type") == "strings";
+      takes_series_ = points.text("type") == "series";
+      takes_bytes_ = takes_strings_ && points.flag("are_bytes");
+    }
   }
 
   /// The result is valid until the next call, and while the query lives.
@@ -67,33 +77,26 @@ class QueryReader {
     return {offsets_.data(), row.columns, finite(Span(row.values, row.size())), 1};
   }
 
+  AnyPoints as_set(Fields fields) {
+    const Cells cells = fields_.read(fields);
+    return takes_cells_ ? cells : as_set(fields_.numbers());
+  }
+
   Strings as_set(std::string_view text) {
     symbols_.clear();
-    for (std::size_t at = 0; at < text.size();)
-      symbols_.push_back(takes_bytes_ ? static_cast<std::uint8_t>(text[at++]) : decode(text, at));
+    if (takes_bytes_) {
+      for (const char byte : text) symbols_.push_back(static_cast<std::uint8_t>(byte));
+    } else {
+      append_code_points(text, symbols_);
+    }
     offsets_[1] = static_cast<std::int64_t>(symbols_.size());
     return {offsets_.data(), symbols_.data(), 1};
   }
 
-  static std::uint32_t decode(std::string_view text, std::size_t& at) {
-    const auto lead = static_cast<std::uint8_t>(text[at++]);
-    if (lead < 0x80) return lead;
-    constexpr const char* fault = "the query is not UTF-8";
-    constexpr std::array<std::uint32_t, 4> least{0, 0x80, 0x800, 0x10000};
-    const std::size_t more = 1U + (lead >= 0xE0) + (lead >= 0xF0);
-    require(lead >= 0xC0 && lead < 0xF8 && more <= text.size() - at, fault);
-    std::uint32_t symbol = lead & (0x3FU >> more);
-    for (std::size_t i = 0; i < more; ++i) {
-      const auto byte = static_cast<std::uint8_t>(text[at++]);
-      require(byte >> 6 == 2, fault);
-      symbol = symbol << 6 | (byte & 0x3FU);
-    }
-    require(symbol >= least[more] && symbol <= 0x10FFFF, fault);
-    return symbol;
-  }
-
   std::size_t columns_;
   bool allows_gaps_;
+  FieldReader fields_;
+  bool takes_cells_ = false;
   bool takes_series_ = false;
   bool takes_strings_ = false;
   bool takes_bytes_ = false;
@@ -107,9 +110,10 @@ inline AnyPoints QueryReader::read(const Query& query) {
   const bool is_node = std::holds_alternative<NodeId>(query);
   const bool is_matrix = std::holds_alternative<DenseRows<double>>(query);
   if (columns_ > 0)
-    require(!is_string && !is_node && !is_matrix, "this model takes a row of numbers");
+    require(!is_string && !is_node && !is_matrix, "this model takes a row of numbers or fields");
   else if (takes_series_)
-    require(!is_string && !is_node && !std::holds_alternative<SparseRow>(query),
+    require(!is_string && !is_node && !std::holds_alternative<SparseRow>(query) &&
+                !std::holds_alternative<Fields>(query),
             "this model takes a series");
   else if (takes_strings_)
     require(is_string, "this model takes a string");
