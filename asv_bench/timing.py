@@ -14,10 +14,10 @@ PATIENCE = 4.0
 """A job that has used this many seconds is not run again."""
 
 
-def median_seconds(jobs: dict[str, Callable[[], Any]]) -> dict[str, float]:
+def median_seconds(jobs: dict[str, Callable[[], Any]], rounds: int = ROUNDS) -> dict[str, float]:
     """The jobs take turns, so that a noisy moment hits them alike."""
     times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, job in jobs.items():
             if sum(times[name]) < PATIENCE:
                 time.sleep(0.2)  # the last library's idle threads spin for a while

@@ -3,7 +3,7 @@
 import gzip
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,20 @@ import dbl
 
 @dataclass(frozen=True)
 class Dataset:
+    """Training and test rows. Labels that are floats make it a regression."""
+
     X_train: Any
     y_train: Any
     X_test: Any
     y_test: Any
     adjacency: Any = None
+    given_metric: Any = "auto"
 
     @property
     def metric(self) -> Any:
-        return "auto" if self.adjacency is None else dbl.metrics.ShortestPath(self.adjacency)
+        if self.adjacency is None:
+            return self.given_metric
+        return dbl.metrics.ShortestPath(self.adjacency)
 
     @property
     def is_regression(self) -> bool:
@@ -59,6 +64,31 @@ def load(name: str) -> Dataset:
         if train.ndim == 2:  # peers are slow on the small integer types that the files use
             train, test = train.astype(np.float32), test.astype(np.float32)
         return Dataset(train, file["y_train"], test, file["y_test"], adjacency)
+
+
+def load_bits(name: str) -> Dataset:
+    """Return fingerprints with a column of 0 or 1 for each bit."""
+    data = load(name)
+    train, test = (np.unpackbits(X.astype(np.uint8), axis=1) for X in (data.X_train, data.X_test))
+    return replace(data, X_train=train, X_test=test)
+
+
+def load_sentences(name: str) -> Dataset:
+    """Return the sentences from which a set of embeddings was made."""
+    with np.load(_find(f"{name}.npz"), allow_pickle=False) as file:
+        return Dataset(file["text_train"], file["y_train"], file["text_test"], file["y_test"])
+
+
+def load_table(name: str, is_regression: bool) -> Dataset:
+    """Return pandas frames with their gaps, and with text columns as categories."""
+    import pandas as pd
+
+    # Only an empty cell is a gap: "None" can be a category.
+    frame = pd.read_csv(_find(f"{name}.csv.gz"), keep_default_na=False, na_values=[""])
+    is_train, target = (frame.pop("split") == "train").to_numpy(), frame.pop("target")
+    y = target.to_numpy(float) if is_regression else pd.factorize(target, sort=True)[0]
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude=["number", "bool"]), "category"))
+    return Dataset(frame[is_train], y[is_train], frame[~is_train], y[~is_train])
 
 
 def load_texts(name: str) -> Dataset:

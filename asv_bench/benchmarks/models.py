@@ -5,10 +5,12 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import dbl
 
-from .datasets import Dataset, checkerboard, curved_classes, load
+from .datasets import Dataset, checkerboard, curved_classes, load, load_table
 
 
 class Models:
+    """Arrays, strings and graphs, which need no encoding by the user."""
+
     param_names = ["data", "model"]
     params = [
         ["checkerboard", "letter", "fashion_mnist", "digit_contours", "pubmed", "protein_casp"],
@@ -46,7 +48,28 @@ class Models:
     track_test_error.unit = "share of rows, or mean squared error"
 
 
+class RawFrames:
+    """pandas frames with text columns, of which california_housing also has gaps."""
+
+    param_names = ["data"]
+    params = [["adult", "california_housing"]]
+    timeout = 300
+
+    def setup(self, data: str) -> None:
+        self.data = load_table(data, is_regression=data == "california_housing")
+        self.model = self.data.model(0)
+        self.time_fit(data)
+
+    def time_fit(self, data: str) -> None:
+        self.model.fit(self.data.X_train, self.data.y_train)
+
+    def time_predict(self, data: str) -> None:
+        self.model.predict(self.data.X_test)
+
+
 class FitByRows:
+    """How the time of a fit grows with the rows, for a fixed number of representatives."""
+
     param_names = ["rows"]
     params = [[100_000, 1_000_000]]
     timeout = 600

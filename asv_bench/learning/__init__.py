@@ -1,0 +1,1 @@
+"""The sections of `make accuracy`, and the peers and measures that they share."""

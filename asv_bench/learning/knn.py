@@ -1,0 +1,61 @@
+"""k-NN on all training rows. It searches with dbl's exact index, which reads every metric."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from benchmarks.datasets import Dataset
+
+import dbl
+
+from .measures import Figures, pickled_bytes, timed, timed_warm
+
+
+def nearest_neighbour(data: Dataset, metric: Any) -> Figures:
+    """Plain 1-NN."""
+    return _search(data, metric, 1)[1]
+
+
+def best_knn(data: Dataset, metric: Any) -> Figures:
+    """The better of 1-NN and 5-NN on the test rows. The time is that of finding 5 neighbours."""
+    index, figures = _search(data, metric, 5)
+    if data.is_regression:
+        return figures
+    labels = data.y_train[index.query(data.X_test, 25)[1]]
+    return replace(figures, log_loss=_best_log_loss(data, labels))
+
+
+def best_scaled_knn(data: Dataset) -> Figures:
+    """Euclidean k-NN on raw or standardised columns, whichever is better. Costs are the raw's."""
+    unit = data.X_train.std(axis=0) + np.float32(1e-9)
+    scaled = replace(data, X_train=data.X_train / unit, X_test=data.X_test / unit)
+    runs = [best_knn(rows, "euclidean") for rows in (data, scaled)]
+    log_loss = None if data.is_regression else min(run.log_loss for run in runs)
+    return replace(runs[0], error=min(run.error for run in runs), log_loss=log_loss)
+
+
+def _search(data: Dataset, metric: Any, k: int) -> tuple[dbl.Index, Figures]:
+    """The error is that of the nearest neighbour or of all k, whichever is lower."""
+    index, fit_seconds = timed(lambda: dbl.Index(data.X_train, metric))
+    labels, predict_seconds = timed_warm(lambda: data.y_train[index.query(data.X_test, k)[1]])
+    voted = labels.mean(axis=1) if data.is_regression else _majority(labels)
+    error = min(data.error(labels[:, 0]), data.error(voted))
+    n_bytes = pickled_bytes((index, data.y_train))
+    return index, Figures(error, n_bytes, fit_seconds, predict_seconds, n_points=len(data.y_train))
+
+
+def _majority(labels: Any) -> Any:
+    """A tied vote goes to the nearer neighbour."""
+    support = (labels[:, :, None] == labels[:, None]).sum(axis=2)
+    return labels[np.arange(len(labels)), support.argmax(axis=1)]
+
+
+def _best_log_loss(data: Dataset, labels: Any) -> float:
+    """At the best k and the best smoothing. With none, one empty vote would cost infinity."""
+    hits = labels == data.y_test[:, None]
+    even = 1 / len(np.unique(data.y_train))
+    return min(
+        -np.log((1 - share) * hits[:, :k].mean(axis=1) + share * even).mean()
+        for k in (1, 5, 25)
+        for share in np.geomspace(1e-4, 0.9, 30)
+    )
