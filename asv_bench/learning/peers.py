@@ -54,8 +54,10 @@ def linear() -> Any:
 
 
 def linear_on_ngrams() -> Any:
-    """TF-IDF of 1 to 5 characters, with the ends of words marked."""
-    ngrams = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 5), sublinear_tf=True)
+    """TF-IDF of 1 to 5 characters, with both ends of the string marked."""
+    ngrams = TfidfVectorizer(
+        analyzer="char", preprocessor=_marked, ngram_range=(1, 5), sublinear_tf=True
+    )
     return make_pipeline(ngrams, linear())
 
 
@@ -63,6 +65,10 @@ def linear_on_positions() -> Any:
     """The symbol at each position, for strings of one length, in rows of unit length."""
     symbols = OneHotEncoder(handle_unknown="ignore")
     return make_pipeline(FunctionTransformer(_characters), symbols, Normalizer(), linear())
+
+
+def _marked(string: str) -> str:
+    return f" {string.lower()} "
 
 
 def _characters(strings: Any) -> Any:
