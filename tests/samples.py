@@ -52,7 +52,7 @@ def rows_for(metric, count):
 
 def customers(rows=600, seed=0):
     """Return a raw frame, and a score that depends on its age, plan, day and note alone."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng([seed, 1])  # unlike the stream that a test draws labels from
     frame = pd.DataFrame(
         {
             "id": [f"user-{number:08x}" for number in random.integers(2**32, size=rows)],
@@ -72,7 +72,7 @@ def customers(rows=600, seed=0):
     effects = [
         np.where(frame.age.isna(), 1, np.cos(frame.age / 12)),
         frame.plan.map({"Basic": -1, "Café": 1, "Größe": 0.3}).fillna(-0.3),
-        1.5 * (frame.day.dt.weekday >= 5) - 0.4,
+        1.5 * (frame.day.dt.day_of_week >= 5) - 0.4,
         frame.note.str.contains("angry") - 0.5,
     ]
     return frame, np.sum(effects, axis=0, dtype=float)

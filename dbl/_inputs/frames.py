@@ -201,8 +201,7 @@ def _read_object(cell: Any) -> str | tuple[float, int]:
         return cell.isoformat()
     if isinstance(cell, bytes):
         return cell.decode(errors="surrogateescape")
-    has_no_text = type(cell).__repr__ is object.__repr__ and type(cell).__str__ is object.__str__
-    if has_no_text or isinstance(cell, Collection | complex):
+    if isinstance(cell, Collection | complex) or str(cell) == object.__repr__(cell):
         raise _unreadable(cell)
     return str(cell)
 

@@ -54,7 +54,10 @@ class Table:
         return len(self.values)
 
     def __getitem__(self, rows: Integers | slice) -> Self:
-        values, kinds = (np.ascontiguousarray(part[rows]) for part in (self.values, self.kinds))
+        values, kinds = (
+            np.ascontiguousarray(self.values[rows]),
+            np.ascontiguousarray(self.kinds[rows]),
+        )
         some = replace(self, values=values, kinds=kinds)
         # Every use packs the texts for the core, so a few rows must not drag all of them along.
         return some.copy() if len(self.texts) > values.size else some

@@ -100,7 +100,7 @@ class Embedding:
         """Return the fewest columns that a row must have, or None for strings."""
         if self.encoder is not None:
             return self.encoder.n_columns or None
-        return self.scaling and self.scaling.least_width()
+        return None if self.scaling is None else self.scaling.least_width()
 
     def for_core(self, points: Points) -> Any:
         return for_encoder(points) if self.encoder else for_encoder(_numbers(points))
@@ -124,7 +124,7 @@ class Embedding:
     def components(self, width: int, rank: int) -> Any:
         """Return the map from columns in the user's units. It is sparse if most of it is zeros."""
         scales = np.ones(len(self.importances)) if self.scaling is None else self.scaling.scales
-        columns = self.scaling and self.scaling.columns
+        columns = self._kept_features
         if self.factor is None:
             components = sparse.diags_array(scales, format="csr")
         elif columns is None:
@@ -151,12 +151,16 @@ class Embedding:
         sources = np.repeat(self.encoder.columns, np.diff(self.encoder.offsets))
         return np.bincount(sources, shares, width).astype(np.float64)
 
+    @property
+    def _kept_features(self) -> Integers | None:
+        return None if self.scaling is None else self.scaling.columns
+
     def _n_features(self, width: int) -> int:
         return width if self.encoder is None else len(self.encoder.marks)
 
     def _spread(self, values: Floats, width: int) -> Floats:
         """Put the values of the first scaled features in the order that they had before."""
-        spread, columns = np.zeros(self._n_features(width)), self.scaling and self.scaling.columns
+        spread, columns = np.zeros(self._n_features(width)), self._kept_features
         spread[slice(len(values)) if columns is None else columns[: len(values)]] = values
         return spread
 

@@ -12,7 +12,7 @@ from dbl._blas import one_thread
 from dbl._inputs.matrices import as_dense
 from dbl._model.committee import ClassLink, CommitteeModel
 from dbl._model.embedding import padded
-from dbl._types import Floats, Integers
+from dbl._types import Floats, Integers, Singles
 from dbl.models._election import VoteTotals
 from dbl.models._labelling import relative_weights
 from dbl.models._rows import Batch
@@ -52,7 +52,7 @@ def _add_block(
         model.embedding.apply(batch.points, batch.threads), batch.threads
     )
     stiffness = (earlier[:-1, None] + 2) / (4 if isinstance(link, ClassLink) else 1)
-    change = np.zeros(start.labels[:, start.value_columns].shape)
+    change: Floats = np.zeros(start.labels[:, start.value_columns].shape)
     for _ in range(passes):
         predicted = model.values(batch.points, batch.threads)
         if isinstance(link, ClassLink):
@@ -80,9 +80,9 @@ def _with_classes(model: CommitteeModel, link: ClassLink, classes: Integers) -> 
     assert embedding.factor is not None
     first, places = committee.n_coordinates, np.searchsorted(classes, link.classes)
 
-    def widened(scores: Floats, lag: float) -> Floats:
+    def widened(scores: Singles, lag: float) -> Singles:
         whole = np.pad(scores, [(0, 0), (len(places) - scores.shape[1], 0)])
-        wide = np.repeat(whole.mean(axis=1, keepdims=True) - lag, len(classes), axis=1)
+        wide: Singles = np.repeat(whole.mean(axis=1, keepdims=True) - lag, len(classes), axis=1)
         wide[:, places] = whole
         return wide
 

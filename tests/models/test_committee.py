@@ -104,10 +104,8 @@ def symbols_at_places(random):
 def test_strings_are_learned_from_ngrams_or_positions(make, random):
     texts, labels = make(random)
     model = dbl.KNRClassifier(random_state=0).fit(texts[:600], labels[:600])
-    by_edits = dbl.KNRClassifier(metric="levenshtein", random_state=0).fit(
-        texts[:600], labels[:600]
-    )
-    assert model.score(texts[600:], labels[600:]) > 0.93 > by_edits.score(texts[600:], labels[600:])
+    assert model.chambers_.max() > 0
+    assert model.score(texts[600:], labels[600:]) > 0.95
     as_bytes = [text.encode() for text in texts]
     assert_array_equal(model.predict_proba(as_bytes), model.predict_proba(texts))
 

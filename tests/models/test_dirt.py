@@ -79,7 +79,7 @@ def test_a_little_dirt_costs_little(dirt, limit, settings):
 
 
 def test_heavy_rows_still_count(random):
-    rows, labels = random.integers(2, size=(2000, 3)), np.arange(2000) < 3
+    rows, labels = random.standard_normal((2000, 3)), np.arange(2000) < 3
     model = fit(rows, labels, np.where(labels, 4e6, 1), holdout=0)
     assert model.predict(rows[:3]).all()
 

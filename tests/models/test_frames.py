@@ -40,13 +40,15 @@ def test_every_kind_of_column_is_used_and_no_other():
     assert importances[["id", "is_new", "noise"]].max() < 0.01
 
 
-@pytest.mark.parametrize("settings", [{"n_representatives": 60}, {"n_neighbors": 1}, {"rank": 1}])
+@pytest.mark.parametrize(
+    "settings", [{"n_representatives": 60}, {"n_neighbors": 1}, {"rank": "auto"}]
+)
 def test_named_settings_take_a_raw_frame_too(settings):
     model = fit(FRAME, **settings)
     assert model.chambers_.max() == 0
     assert model.feature_importances_.shape == model.center_.shape == (7,)
     assert model.components_.shape == (model.representatives_.shape[1], 7)
-    assert model.score(NEW, NEW_SCORES > 0) > 0.55 + 0.15 * ("rank" not in settings)
+    assert model.score(NEW, NEW_SCORES > 0) > 0.7
 
 
 def with_other_types(frame):
@@ -145,7 +147,9 @@ def test_no_identifier_or_rare_value_is_stored(random):
 def test_a_value_of_one_group_is_an_identifier(random):
     patients = np.arange(len(FRAME)) // 20
     frame = FRAME[["age", "plan", "noise"]].assign(patient=[f"p{number}" for number in patients])
-    model = dbl.KNRClassifier(random_state=0).fit(frame, patients % 2, groups=patients)
+    model = dbl.KNRClassifier(random_state=0).fit(
+        frame, random.integers(2, size=50)[patients], groups=patients
+    )
     assert_array_equal(model.predict_proba(frame), model.predict_proba(frame.assign(patient=None)))
 
 

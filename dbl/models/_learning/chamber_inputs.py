@@ -116,22 +116,29 @@ class ChamberInputs:
                 features = Scaling(np.zeros(width), np.ones(width)).features(images, everyone)
         offsets = np.arange(width + 1) if is_dense else np.array([0, width])
         penalties = np.full(len(offsets) - 1, float(is_dense))
-        parts = (offsets, penalties, *np.zeros((2, width)), np.full(width, 1 if is_dense else 0.2))
+        parts = (
+            offsets,
+            penalties,
+            np.zeros(width),
+            np.zeros(width),
+            np.full(width, 1 if is_dense else 0.2),
+        )
         return cls(None, scaling, features, order, *parts, n_sources, basis, full_features)
 
     @property
-    def is_wide(self) -> bool:
-        """Whether most features are many weak ones, such as n-grams or pixels."""
-        if self.encoder is None:
-            return True
-        sizes = np.diff(self.offsets)
-        return bool(2 * sizes[self.encoder.readings >= Reading.ngrams].sum() > sizes.sum())
+    def is_table(self) -> bool:
+        """Whether the features are of unlike columns, and not many of one kind, such as pixels."""
+        return self.encoder is not None and self.encoder.n_columns > 0
+
+    @property
+    def has_text(self) -> bool:
+        return self.encoder is not None and bool((self.encoder.readings >= Reading.ngrams).any())
 
 
 def _heights(knots: Floats, shares: Floats) -> Floats:
     """Standardise a column's knots, and draw the far ones in to 3 deviations."""
     if len(knots) == 2:  # a rare flag is no outlier
-        return np.array([0, 2]) - 2 * float(shares[1])
+        return np.array([-2 * shares[1], 2 * shares[0]])
     offsets = knots / 2 - _median(knots, shares) / 2
     with np.errstate(over="ignore"):
         offsets = (offsets / _median(np.abs(offsets), shares * (offsets != 0))).clip(-1e6, 1e6)

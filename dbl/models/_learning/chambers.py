@@ -14,7 +14,7 @@ from scipy import sparse
 from dbl import _core
 from dbl._blas import one_thread
 from dbl._inputs.matrices import csr_arrays
-from dbl._model.committee import Committee, CommitteeModel
+from dbl._model.committee import ClassLink, Committee, CommitteeModel
 from dbl._model.embedding import Embedding, padded
 from dbl._types import Floats, Integers, Singles
 from dbl.models._learning.chamber_inputs import ChamberInputs
@@ -98,6 +98,8 @@ def learn_committee(examples: Examples, inputs: ChamberInputs) -> LearnedCommitt
     chambers, errors = workshop.train(jobs), np.full(len(examples), np.nan)
     for (_, fold), chamber in zip(jobs, chambers, strict=True):
         errors[folds[fold].check] = chamber.errors
+    if np.ptp(examples.weights) > 0 and sparse.issparse(examples.task.truth):
+        chambers = _rebalanced(examples, inputs, chambers, [folds[fold] for _, fold in jobs])
     return LearnedCommittee(_assemble(examples, inputs, chambers), errors, chosen == [LARGE])
 
 
@@ -119,11 +121,13 @@ def _with_rare_classes(examples: Examples, order: Integers, folds: list[Fold]) -
 def _recipes(inputs: ChamberInputs) -> list[Recipe]:
     if inputs.full_features is not None:  # principal components leave a lasso nothing to select
         return [MOSTLY_LINEAR, LARGE_AND_BRIEF]
-    if inputs.is_wide:
+    if not inputs.is_table:
         is_dense = len(inputs.features.scales) > 0
         return [MOSTLY_LINEAR] + [LARGE] * (inputs.encoder is None) + [SELECTIVE] * is_dense
     # With many examples, curves and interactions do no harm where they are not needed.
-    return [LARGE, USUAL, SELECTIVE] + [MOSTLY_LINEAR] * (len(inputs.order) < 5000)
+    return [LARGE, USUAL, SELECTIVE] + [MOSTLY_LINEAR] * (
+        len(inputs.order) < 5000 or inputs.has_text
+    )
 
 
 def _best_recipes(losses: dict[Recipe, Floats]) -> list[Recipe]:
@@ -173,14 +177,15 @@ class _Workshop:
         )
         prepared = [self._prepare(recipe, self._folds[fold]) for recipe, fold in new]
         results = _core.train_chambers(self._data, prepared, self._examples.threads)
-        for job, (size, first_map, *_), (rows, *seats, losses, errors) in zip(
-            new, prepared, results, strict=True
-        ):
-            shaped = (
-                rows.reshape(len(first_map), -1),
-                *(array.reshape(size, -1) for array in seats),
+        for job, (size, *_), arrays in zip(new, prepared, results, strict=True):
+            rows, positions, labels, losses, errors = arrays
+            self._trained[job] = TrainedChamber(
+                rows.reshape(self._inputs.features.n_columns, -1),
+                positions.reshape(size, -1),
+                labels.reshape(size, -1),
+                losses,
+                errors * self._gain**2,
             )
-            self._trained[job] = TrainedChamber(*shaped, losses, errors * self._gain**2)
         self._examples.advance(SHARE_OF_FIT / 2)
         return [self._trained[job] for job in jobs]
 
@@ -188,11 +193,14 @@ class _Workshop:
         """Return the weighted loss of each example that the first folds check."""
         checked = np.concatenate([fold.check for fold in self._folds[:n_folds]])
         losses = np.concatenate([self._trained[recipe, i].losses for i in range(n_folds)])
-        return self._examples.weights[checked] * losses
+        weighted: Floats = self._examples.weights[checked] * losses
+        return weighted
 
     def _prepare(self, recipe: Recipe, fold: Fold) -> tuple[Any, ...]:
         inputs, random, n_fit = self._inputs, self._examples.random, len(fold.fit)
-        rank = RANK if inputs.is_wide else min(RANK, 2 * len(inputs.penalties))
+        rank = (
+            RANK if inputs.has_text or not inputs.is_table else min(RANK, 2 * len(inputs.penalties))
+        )
         rank = rank if inputs.full_features is None else RANK_OF_COMPONENTS
         first_map = random.standard_normal((len(inputs.spreads), rank), np.float32)
         first_map *= (inputs.spreads * 2.4 / math.sqrt(inputs.n_sources * rank))[:, None]
@@ -211,6 +219,34 @@ class _Workshop:
         rates.steps = max(seen // rates.batch_size, min(FEWEST_STEPS, 4 * n_fit))
         rates.seed = int(random.integers(2**63))
         return min(recipe.size, max(n_fit // 2, 16)), first_map, rates, fold.fit, fold.check
+
+
+def _rebalanced(
+    examples: Examples, inputs: ChamberInputs, chambers: list[TrainedChamber], folds: list[Fold]
+) -> list[TrainedChamber]:
+    """Shift the class scores, so that on left-out examples each class gets its share of weight.
+
+    A chamber fits few heavy examples better than it will know new ones, and so predicts too few.
+    """
+    parts = []
+    for chamber, (_, check) in zip(chambers, folds, strict=True):
+        alone = Committee(
+            np.array([0, len(chamber.labels)]), chamber.positions, chamber.labels, False
+        )
+        images = inputs.features.embed(check, padded(chamber.map), chamber.map.shape[1], 1)
+        parts.append(alone.scores(images, 1))
+    scores, checked = np.vstack(parts), np.concatenate([fold.check for fold in folds])
+    weights, n_classes = examples.weights[checked], examples.task.truth.shape[1]
+    wanted, doubt = examples.task.truth[checked].T @ weights, 5 * weights.mean()
+    link, shifts = ClassLink(np.arange(n_classes), n_classes), np.zeros(n_classes)
+    for _ in range(3):
+        chances = link.apply(scores.astype(np.float64)) * np.exp(shifts)
+        found = np.einsum("i,ij->j", weights / chances.sum(axis=1), chances)
+        shifts += np.log((wanted + doubt) / (found + doubt))
+    shifts = shifts[1:] - shifts[0] if n_classes == 2 else shifts
+    return [
+        chamber._replace(labels=chamber.labels + shifts.astype(np.float32)) for chamber in chambers
+    ]
 
 
 def _assemble(

@@ -80,13 +80,12 @@ class _ColumnReader:
             elif len(knots) > bins // 2 > 0 and is_rough(
                 values[rows], self._truth[rows], self._least
             ):
-                parts.append(Part(column, Reading.exact, counter.frequent(Reading.exact)[0]))
+                keys = counter.frequent(Reading.exact)[0]
+                parts += [Part(column, Reading.exact, keys)] * (len(keys) > 0)
         if (kinds == kinds[0]).all() and kinds[0] != CellKind.text:
             return parts
         categories, is_rare = counter.category_part()
-        parts = [part for part in parts if len(part.marks)] + [categories] * (
-            categories is not None
-        )
+        parts += [categories] if categories else []
         return parts + self._free_text_parts(column, kinds == CellKind.text, is_rare)
 
     def _free_text_parts(self, column: int, is_text: Any, is_rare: Any) -> list[Part]:

@@ -53,7 +53,7 @@ def tempered(weights: Floats) -> Floats:
 
     They stay far heavier than the others, and the heaviest of them keep their ratios.
     """
-    limit, reach = 1.0, np.sqrt(len(weights))
+    limit, reach = 1.0, 2 * np.sqrt(len(weights))
     while (lower := reach * float(np.minimum(weights, limit).mean())) < 0.99 * limit:
         limit = lower
     if limit > 0.25:

@@ -86,10 +86,7 @@ def _dense_scalings(examples: Examples, sample: Integers) -> list[Scaling]:
     ]
     candidates = [*map(_inverse, spreads), *_user_units(reaches)]
     # A value far outside the training rows' range, such as a later date, must not drown the rest.
-    ends = (
-        np.vstack([lowest / 2 - centres / 2, highest / 2 - centres / 2]) / 2
-        + [[-1], [1]] * reaches / 16
-    )
+    ends = np.vstack([lowest / 4 - reaches / 16, highest / 4 + reaches / 16]) - centres / 4
     with np.errstate(over="ignore"):
         limits = [(ends * scales * 4).clip(-1e9, 1e9).astype(np.float32) for scales in candidates]
     return [

@@ -114,6 +114,7 @@ def _predicts(features: Any, truth: Any, groups: Integers | None) -> bool:
     first, second = (as_dense(truth[half][:, columns]) for half in (is_first, ~is_first))
     foretold = features[~is_first] @ (features[is_first].T @ (first - first.mean(axis=0)))
     gains = np.sum((foretold - foretold.mean(axis=0)) * (second - second.mean(axis=0)), axis=1)
+    gains = np.bincount(units[~is_first], gains)  # the rows of a group are one witness
     return bool(gains.sum() > 3 * np.sqrt(np.sum(gains**2)))
 
 
