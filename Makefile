@@ -51,7 +51,7 @@ test-package: .venv/tools
 	git clone -q repository clone && $(BIN)/python -m build --outdir . clone > /dev/null && \
 	sed -n '/^```python/,/^```$$/{/^```/!p}' clone/README.md > example.py && \
 	for source in dbl-*.whl dbl-*.tar.gz "git+file://$$folder/repository"; do \
-		$(BIN)/python -m venv --clear env && env/bin/pip install -q "$$source" && \
+		$(BIN)/python -m venv --clear env && env/bin/pip install -q "$$source" pandas && \
 		env/bin/python example.py && \
 		diff -r clone/cpp/include "$$(env/bin/python -c 'import dbl; print(dbl.get_include())')" || exit; \
 	done

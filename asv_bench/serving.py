@@ -19,7 +19,11 @@ def report(name: str, program: str, path: Path) -> None:
     data = load(name)
     model, queries = data.model(0).fit(data.X_train, data.y_train), data.X_test[:QUERIES]
     model.set_params(n_jobs=1).save(path)
-    text = json.dumps(np.asarray(queries).tolist())
+    is_frame = hasattr(queries, "to_json")
+    text = (
+        queries.to_json(orient="records") if is_frame else json.dumps(np.asarray(queries).tolist())
+    )
+    queries = json.loads(text) if is_frame else queries
     runs = [
         json.loads(subprocess.check_output([program, path], input=text, text=True))
         for _ in range(5)
@@ -36,7 +40,7 @@ def report(name: str, program: str, path: Path) -> None:
 def main(program: str) -> None:
     print_header("Data", "p", "C++, µs", "Python, µs")
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("letter", "fashion_mnist", "place_names", "pubmed"):
+        for name in ("adult", "letter", "fashion_mnist", "place_names", "pubmed"):
             try:
                 report(name, program, Path(folder, "model.npz"))
             except NotImplementedError as reason:

@@ -162,7 +162,6 @@ class Trainer:
         self,
         examples: _Integers,
         members: _Members,
-        confidence: float,
         leave_out: bool,
         threads: int,
         /,

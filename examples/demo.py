@@ -33,7 +33,7 @@ def main() -> None:
     characters = [chr(code) for code in range(0x3400) if unicodedata.name(chr(code), "")]
     names = [unicodedata.name(character) for character in characters]
     kinds = [unicodedata.category(character)[0] for character in characters]
-    report("Strings: letter, mark, symbol and so on from a Unicode name, by edits", names, kinds)
+    report("Strings: letter, mark, symbol and so on from a Unicode name", names, kinds)
 
     graph = dbl.metrics.ShortestPath(kneighbors_graph(images, 5, mode="distance"))
     report("Graph: digits linked to similar ones, by path", np.arange(len(digits)), digits, graph)

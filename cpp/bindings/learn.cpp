@@ -94,8 +94,8 @@ class BoundTrainer {
     return result;
   }
 
-  py::tuple evaluate(const Array<std::int64_t>& examples, const Members& members, float confidence,
-                     bool leave_out, std::size_t threads) const {
+  py::tuple evaluate(const Array<std::int64_t>& examples, const Members& members, bool leave_out,
+                     std::size_t threads) const {
     const Membership neighbours = neighbours_of(examples, members);
     const Span<const std::int64_t> chosen = vector_view(examples);
     auto losses = uninitialized<float>(chosen.size());
@@ -105,8 +105,7 @@ class BoundTrainer {
     float* const errors_out = errors.mutable_data();
     float* const rises_out = leave_out ? rises.mutable_data() : nullptr;
     released(threads, [&](const Execution& execution) {
-      trainer_.evaluate(chosen, neighbours, confidence, losses_out, errors_out, rises_out,
-                        execution);
+      trainer_.evaluate(chosen, neighbours, losses_out, errors_out, rises_out, execution);
     });
     return py::make_tuple(losses, errors, rises);
   }

@@ -59,7 +59,7 @@ struct Problem {
     std::vector<float> losses(rows);
     std::vector<float> errors(rows);
     std::vector<float> rises(rows * size);
-    trainer.evaluate(examples, neighbours, 1, losses.data(), errors.data(), rises.data());
+    trainer.evaluate(examples, neighbours, losses.data(), errors.data(), rises.data());
     return std::accumulate(losses.begin(), losses.end(), 0.0) / rows;
   }
 

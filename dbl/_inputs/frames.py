@@ -35,6 +35,13 @@ class _Column(NamedTuple):
     kinds: Any
 
 
+class _Coded(NamedTuple):
+    """A column as the places of its cells among some values, with -1 for a gap."""
+
+    places: NDArray[Any]
+    values: NDArray[Any]
+
+
 def read_raw_rows(data: Any, name: str) -> Points:
     """Return rows of numbers with NaN for a gap, or a Table if any cell is a time or text."""
     if isinstance(data, Table):
@@ -76,7 +83,7 @@ def _as_array(column: Any) -> NDArray[Any]:
     return np.asarray(column) if hasattr(column, "__array__") else np.fromiter(column, object)
 
 
-def _mixed_columns(data: Any) -> dict[Any, NDArray[Any]] | None:
+def _mixed_columns(data: Any) -> dict[Any, Any] | None:
     """Return the columns by their names, or None if the data is no table or has only numbers."""
     if (names := column_names(data)) is not None:
         return _frame_columns(data, names)
@@ -91,24 +98,39 @@ def _mixed_columns(data: Any) -> dict[Any, NDArray[Any]] | None:
     return dict(enumerate(np.asarray(cells).T))
 
 
-def _frame_columns(data: Any, names: list[Any]) -> dict[Any, NDArray[Any]] | None:
+def _frame_columns(data: Any, names: list[Any]) -> dict[Any, Any] | None:
     if nw.dependencies.is_pandas_dataframe(data) and all(k.kind in "biuf" for k in data.dtypes):
         return None  # which may repeat a name, as Narwhals would not allow
     native = nw.dependencies.get_pyarrow().table(data) if is_arrow_table(data) else data
     frame = nw.from_native(native, eager_only=True)
-    arrays = [
-        _as_array(series.to_native()) if is_arrow_column(series.to_native()) else series.to_numpy()
-        for series in frame.iter_columns()
-    ]
-    if len(arrays) == 1 and len(arrays[0]) and is_sequence_type(type(arrays[0][0])):
+    arrays = list(map(_series_values, frame.iter_columns()))
+    lone = arrays[0] if len(arrays) == 1 and isinstance(arrays[0], np.ndarray) else ()
+    if len(lone) and is_sequence_type(type(lone[0])):
         return None  # its cells are the rows
     return dict(zip(names, arrays, strict=True)) or None
 
 
-def _read_columns(arrays: dict[Any, NDArray[Any]], name: str) -> Points:
-    n_rows, texts = len(next(iter(arrays.values()))), list[str]()
+def _series_values(series: Any) -> NDArray[Any] | _Coded:
+    """Making an object of each of pandas's categories or strings would outlast the prediction."""
+    native = series.to_native()
+    if is_arrow_column(native):
+        return _as_array(native)
+    kind = native.dtype.name if nw.dependencies.is_pandas_series(native) else None
+    if kind == "category":
+        return _Coded(native.array.codes, np.asarray(native.array.categories))
+    if kind in ("str", "string"):
+        places, values = native.array.factorize()
+        return _Coded(places, np.asarray(values))
+    array: NDArray[Any] = series.to_numpy()
+    return array
+
+
+def _read_columns(arrays: dict[Any, Any], name: str) -> Points:
+    first, texts = next(iter(arrays.values())), list[str]()
+    n_rows = len(first.places if isinstance(first, _Coded) else first)
     is_single = all(
-        array.dtype.kind in "biuf" and np.can_cast(array.dtype, "f4") for array in arrays.values()
+        isinstance(array, np.ndarray) and np.can_cast(array.dtype, np.float32)
+        for array in arrays.values()
     )
     values = np.empty((len(arrays), n_rows), np.float32 if is_single else np.float64)
     kinds = np.empty(values.shape, np.uint8)
@@ -144,8 +166,13 @@ def _finished(values: Any, kinds: Any, texts: list[str], names: list[Any], name:
     return Table(values, kinds, np.fromiter(texts, object, len(texts)), names)
 
 
-def _read_column(array: NDArray[Any], texts: list[str]) -> _Column:
+def _read_column(array: NDArray[Any] | _Coded, texts: list[str]) -> _Column:
     """Any text is added to ``texts``."""
+    if isinstance(array, _Coded):
+        values, kinds = _read_column(array.values, texts)
+        places = array.places.astype(np.intp)
+        kinds = np.append(np.broadcast_to(kinds, len(values)), CellKind.gap).astype(np.uint8)
+        return _Column(np.append(values, np.nan)[places], kinds[places])
     if array.ndim != 1 or array.dtype.kind in "cV":
         raise TypeError("a cell must be one string, real number or date")
     if array.dtype.kind in "biuf":

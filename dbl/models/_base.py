@@ -107,7 +107,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
         Parameters
         ----------
         X : array-like, sparse matrix or sequence
-            The m points: rows of numbers, strings, or whatever else the metric reads.
+            The m points: a raw frame, rows of numbers, strings, or whatever else the metric reads.
         y : array-like of shape (m,) or (m, c)
             For the classifier: classes, or rows of class probabilities, in which case a data
             frame's columns name the classes. For the regressor: one or several numbers a row.

@@ -30,22 +30,25 @@ from dbl.models._class_truth import ClassTruth, checksum, predict_outcomes
 class KNRClassifier(ClassifierMixin, KNRModel):
     """Classify by the k nearest of a few representatives, with a certificate of the true error.
 
-    By default the representatives, their labels and, for rows of numbers, the metric are learned
-    together. What an ``"auto"`` setting chooses may improve from release to release.
+    By default it takes raw data: a frame of numbers, categories, text, dates and gaps, or a list of
+    strings. The representatives, their labels and the metric are learned together, often as a
+    committee of several small parliaments, called chambers. What an ``"auto"`` setting chooses may
+    improve from release to release.
 
     Parameters
     ----------
     n_representatives : int or "auto", default="auto"
-        The size p of the parliament. "auto" is at most a tenth of the rows, and at most 10,000.
-        Small data gets up to 32, and a learned parliament has one for each class. To learn
-        fewer than 16, give ``n_neighbors`` too.
+        The size p of a single parliament. "auto" starts from a tenth of the rows, at most 10,000
+        and at least 32, and a learned parliament has one for each class. Trials may then shrink or
+        grow it, or prefer a committee. To learn fewer than 16, give ``n_neighbors`` too.
     n_neighbors : int or "auto", default="auto"
         The number k of representatives that a row is shared among. "auto" is 16 or 64 for learned
-        labels, and 5 for elected ones.
+        labels, 5 for elected ones, and all of them in a committee.
     metric : Metric, str, callable or list, default="auto"
-        As in :class:`dbl.Index`, and kept as it is. "auto" is Levenshtein for strings. For numbers
-        it is learned with a learned parliament, and otherwise Euclidean. A list gives
-        candidates to choose among; :mod:`dbl.metrics` has families of them.
+        As in :class:`dbl.Index`, and kept as it is. With a learned parliament "auto" is learned,
+        unless for strings edit distance does better. Otherwise it is Levenshtein for strings and
+        Euclidean for numbers. A list gives candidates to choose among; :mod:`dbl.metrics` has
+        families of them.
     parliament : {"learned", "kmeans", "random"} or array-like, default="learned"
         Learn the representatives, cluster each class, draw training rows, or take these unlabelled
         points. With precomputed distances the points are row numbers of ``X``. Given points that
@@ -71,7 +74,8 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         Multiplies the sample weights. "balanced" gives every class the same total weight.
     holdout : float, int or "auto", default="auto"
         The share or the number of rows that are set aside for :meth:`certify`; 0 for none.
-        "auto" is a tenth, and none below 100 rows. With ``groups`` it counts groups.
+        "auto" is a tenth, and none below 100 rows or if many classes have only one row. With
+        ``groups`` it counts groups.
     random_state : int, Generator, RandomState or None, default=None
         Seeds the holdout and the learning.
     n_jobs : int, default=None
@@ -84,7 +88,10 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     ----------
     classes_ : ndarray of shape (c,)
     representatives_ : ndarray or CSR array of p points
-        With a learned metric they lie in the space of :meth:`transform`.
+        With a learned metric they lie in the space of :meth:`transform`. In a committee each has 0
+        in the coordinates of the other chambers.
+    chambers_ : ndarray of shape (p,)
+        The chamber of each representative. A single parliament has only chamber 0.
     label_matrix_ : ndarray of shape (p, c)
         The class probabilities of each representative.
     label_factors_ : tuple of ndarray of shapes (p, r) and (r, c)
@@ -100,16 +107,18 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         After a choice: the score of each shape that was tried under the winner.
     components_ : ndarray or CSR array of shape (r, d)
     center_ : ndarray of shape (d,)
-        With a learned metric, ``transform(X)`` is ``(X - center_) @ components_.T``.
+        With a learned metric, ``transform(X)`` is ``(X - center_) @ components_.T`` within the
+        training range. Where a column has a curve instead, they give its middle and mean slope.
     feature_importances_ : ndarray of shape (d,)
-        With a learned metric, the share of a squared distance that each column would make up if
-        the columns were uncorrelated.
+        With a learned metric, each column's share of the variance of a committee's scores, or of
+        a squared distance in a single parliament.
     holdout_indices_ : ndarray
         The rows that had no influence on the model, ascending.
     n_neighbors_ : int
     sharpness_ : float
         Softmax shares follow ``exp(-sharpness_ * d**2 / mean(d**2))``, with the mean over the
-        nearer half of the k neighbours, or over four if that is more.
+        nearer half of the k neighbours, or over four if that is more. In a committee they follow
+        ``(1 + d**2) ** -sharpness_`` within each chamber.
     metric_ : Metric
         What compares the result of :meth:`transform` with the representatives.
     n_features_in_, feature_names_in_
@@ -213,7 +222,8 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable class of each point.
 
-        A tie goes to the class that the nearest representative prefers.
+        A model that was fitted on a frame also takes a dict for one row, or a list of dicts. A tie
+        goes to the class that the nearest representative prefers, or in a committee to the first.
         """
         winners: Integers = self._classify(X)
         return self.classes_[winners]

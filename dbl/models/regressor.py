@@ -47,7 +47,7 @@ class KNRRegressor(RegressorMixin, KNRModel):
     label_center_ : ndarray of shape (outputs,)
         With a rank or a trace norm, the labels are ``label_center_ + U @ W``. The rows of W are
         orthonormal.
-    representatives_, holdout_indices_, n_neighbors_, sharpness_, metric_
+    representatives_, chambers_, holdout_indices_, n_neighbors_, sharpness_, metric_
     rank_, shape_, metric_index_, metric_scores_, shape_scores_
     components_, center_, feature_importances_
         As in :class:`KNRClassifier`.

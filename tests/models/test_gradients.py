@@ -102,13 +102,13 @@ def test_losses_errors_and_the_rise_without_each_neighbour(head, simd, random):
     problem = Problem(head, "fixed", random)
     trainer, shares = problem.trainer(), problem.shares()
     batch = (np.arange(ROWS), Membership(problem.distances, problem.nearest))
-    pooled = 0.5 * problem.pooled(shares)
-    losses, errors, _ = trainer.evaluate(*batch, 0.5, False, 1)
+    pooled = problem.pooled(shares)
+    losses, errors, _ = trainer.evaluate(*batch, False, 1)
     np.testing.assert_allclose(losses, problem.losses(pooled), rtol=1e-4)
     brier = ((special.softmax(pooled, axis=1) - problem.Y) ** 2).sum(axis=1)
     np.testing.assert_allclose(errors, brier if "classes" in head else losses, rtol=1e-4)
 
-    losses, _, rises = trainer.evaluate(*batch, 1, True, 1)
+    losses, _, rises = trainer.evaluate(*batch, True, 1)
     for rank in range(K):
         others = shares * (np.arange(K) != rank)
         expected = problem.losses(problem.pooled(others / others.sum(axis=1, keepdims=True)))

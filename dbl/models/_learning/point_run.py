@@ -32,7 +32,7 @@ class PointRun(Run):
         for some in chunks(len(self._lists.judges), ROUND):
             chosen = self._lists.judges[some]
             near = self.neighbours(chosen)
-            rises = self._trainer.evaluate(chosen, near, 1, True, self.examples.threads)[2]
+            rises = self._trainer.evaluate(chosen, near, True, self.examples.threads)[2]
             weighted = rises * self.examples.weights[chosen, None]
             merits += np.bincount(near.representatives.ravel(), weighted.ravel(), len(merits))
         return merits

@@ -108,7 +108,7 @@ class Run(ABC):
             near = self.neighbours(chosen[some])
             for verdict, confidence in zip(verdicts, confidences, strict=True):
                 self._scores.values[:] = self.examples.task.doubted(scores, confidence)
-                verdict[:, some] = self._trainer.evaluate(chosen[some], near, 1, False, threads)[:2]
+                verdict[:, some] = self._trainer.evaluate(chosen[some], near, False, threads)[:2]
         self._scores.values[:] = scores.values  # which the trainer views
         return verdicts
 

@@ -82,12 +82,11 @@ class LabelHead {
       add_label<Isa>(pooled_.data(), shares.values[rank], shares, rank);
   }
 
-  /// Judges `confidence` times the pooled labels. The true classes give up the share `smoothing`
+  /// Judges the pooled labels. The true classes give up the share `smoothing`
   /// to all classes evenly; that shows in the slopes alone.
   template <class Isa>
-  DBL_KERNEL Judgement judge(std::size_t example, float confidence, float smoothing) {
+  DBL_KERNEL Judgement judge(std::size_t example, float smoothing) {
     std::copy_n(pooled_.data(), padded_count(), residual_.data());
-    simd::multiply<Isa>(residual_.data(), confidence, padded_count());
     return judge_residual<Isa>(example, smoothing);
   }
 

@@ -87,18 +87,17 @@ class Trainer {
                             DBL_LAMBDA { gather<decltype(isa)>(examples, part, parts); });
   }
 
-  /// Writes each example's loss and error, with the distances of the membership and the labels
-  /// multiplied by `confidence`. If `losses_without` is not null, it receives examples x k values:
-  /// how much the loss would rise without each neighbour.
-  void evaluate(Span<const std::int64_t> examples, const Membership& neighbours, float confidence,
-                float* losses, float* errors, float* losses_without,
-                const Execution& execution = {}) const {
+  /// Writes each example's loss and error, with the distances of the membership. If
+  /// `losses_without` is not null, it receives examples x k values: how much the loss would rise
+  /// without each neighbour.
+  void evaluate(Span<const std::int64_t> examples, const Membership& neighbours, float* losses,
+                float* errors, float* losses_without, const Execution& execution = {}) const {
     const auto evaluate_one = [&](auto isa, Worker& worker, std::size_t i) DBL_LAMBDA {
       using Isa = decltype(isa);
       const auto example = static_cast<std::size_t>(examples[i]);
       const std::size_t count = worker.softmax.read(neighbours, i);
       const detail::Shares shares = pool<Isa>(worker, neighbours, i, count, StepRates());
-      const detail::Judgement judgement = worker.head.judge<Isa>(example, confidence, 0);
+      const detail::Judgement judgement = worker.head.judge<Isa>(example, 0);
       losses[i] = judgement.loss;
       errors[i] = std::max(judgement.error, 0.0F);
       for (std::size_t rank = 0; rank < neighbours.k && losses_without != nullptr; ++rank) {
@@ -181,7 +180,7 @@ class Trainer {
       if (space_) space_->measure<Isa>(slot, nearest, worker.softmax.squares());
       const std::size_t count = space_ ? nearest.size() : worker.softmax.read(neighbours, slot);
       const detail::Shares shares = pool<Isa>(worker, neighbours, slot, count, rates);
-      worker.head.judge<Isa>(static_cast<std::size_t>(examples[slot]), 1, rates.smoothing);
+      worker.head.judge<Isa>(static_cast<std::size_t>(examples[slot]), rates.smoothing);
       worker.head.differentiate<Isa>(shares, worker.slopes.data(), &slopes_[slot * slot_stride_]);
       by_sharpness_[slot] = worker.softmax.differentiate(worker.slopes.data());
       if (space_) space_->differentiate<Isa>(slot, nearest, worker.slopes.data());
