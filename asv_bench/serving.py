@@ -9,14 +9,14 @@ import time
 from pathlib import Path
 
 import numpy as np
-from benchmarks.datasets import load
+from benchmarks.datasets import load, load_table
 from timing import print_header, print_row
 
 QUERIES = 2000
 
 
 def report(name: str, program: str, path: Path) -> None:
-    data = load(name)
+    data = load_table(name, is_regression=False) if name == "adult" else load(name)
     model, queries = data.model(0).fit(data.X_train, data.y_train), data.X_test[:QUERIES]
     model.set_params(n_jobs=1).save(path)
     is_frame = hasattr(queries, "to_json")

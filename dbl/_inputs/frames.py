@@ -21,7 +21,7 @@ from dbl._inputs.containers import GAP_TYPES, for_numpy, unmasked
 from dbl._inputs.matrices import FINITE_OR_MISSING, read_matrix_with_gaps
 from dbl._inputs.sequences import refuse_oversize
 from dbl._inputs.series import is_sequence_type
-from dbl._inputs.strings import pack_strings
+from dbl._inputs.strings import holds_strings, pack_strings
 from dbl._inputs.tables import Table
 from dbl._types import Points
 
@@ -52,6 +52,10 @@ def read_raw_rows(data: Any, name: str) -> Points:
             f"{name} holds dicts, which only a model that was fitted on a data frame takes"
         )
     columns = _mixed_columns(data)
+    if columns is None and holds_strings(data):
+        raise ValueError(
+            f"{name} holds strings, but the model takes rows; pass one row as a dict or as a frame"
+        )
     return read_matrix_with_gaps(data, name) if columns is None else _read_columns(columns, name)
 
 
@@ -63,6 +67,28 @@ def holds_records(data: Any) -> bool:
 
 def read_records(data: Any, names: list[Any], name: str) -> Points:
     """Read a dict for one row, a list of those, or a dict of columns. Other keys are ignored."""
+    records = _checked_records(data, names, name)
+    if isinstance(data, Mapping) and all(is_sequence_type(type(data[key])) for key in names):
+        if len({len(data[key]) for key in names}) > 1:
+            raise ValueError(f"the columns of {name} differ in length")
+        return _read_columns({key: _as_array(data[key]) for key in names}, name)
+    cells = np.fromiter((record[key] for record in records for key in names), object)
+    return _read_objects(cells.reshape(len(records), len(names)), names, name)
+
+
+def lone_column(data: Any, key: Any, name: str) -> Any:
+    """Return the points that dicts hold under one key, such as strings or vectors."""
+    cells = [record[key] for record in _checked_records(data, [key], name)]
+    return (
+        cells[0]
+        if isinstance(data, Mapping)
+        and holds_strings(cells[0])
+        and not isinstance(cells[0], str | bytes)
+        else cells
+    )
+
+
+def _checked_records(data: Any, names: list[Any], name: str) -> Any:
     records = [data] if isinstance(data, Mapping) else data
     for row, record in enumerate(records):
         if not isinstance(record, Mapping):
@@ -70,12 +96,7 @@ def read_records(data: Any, names: list[Any], name: str) -> Points:
         if absent := [key for key in names if key not in record]:
             place = name if record is data else f"{name}[{row}]"
             raise ValueError(f"{place} has no column {absent[0]!r}; give None for a gap")
-    if isinstance(data, Mapping) and all(is_sequence_type(type(data[key])) for key in names):
-        if len({len(data[key]) for key in names}) > 1:
-            raise ValueError(f"the columns of {name} differ in length")
-        return _read_columns({key: _as_array(data[key]) for key in names}, name)
-    cells = np.fromiter((record[key] for record in records for key in names), object)
-    return _read_objects(cells.reshape(len(records), len(names)), names, name)
+    return records
 
 
 def _as_array(column: Any) -> NDArray[Any]:
@@ -104,7 +125,7 @@ def _frame_columns(data: Any, names: list[Any]) -> dict[Any, Any] | None:
     native = nw.dependencies.get_pyarrow().table(data) if is_arrow_table(data) else data
     frame = nw.from_native(native, eager_only=True)
     arrays = list(map(_series_values, frame.iter_columns()))
-    lone = arrays[0] if len(arrays) == 1 and isinstance(arrays[0], np.ndarray) else ()
+    lone: Any = arrays[0] if len(arrays) == 1 and isinstance(arrays[0], np.ndarray) else []
     if len(lone) and is_sequence_type(type(lone[0])):
         return None  # its cells are the rows
     return dict(zip(names, arrays, strict=True)) or None

@@ -17,6 +17,7 @@ from dbl import _core
 from dbl._batches import chunks
 from dbl._inputs.containers import GAP_TYPES, for_numpy, unmasked
 from dbl._inputs.series import is_sequence_type, read_row
+from dbl._inputs.strings import text_keys
 from dbl._inputs.tables import Table
 from dbl._types import Floats
 
@@ -93,8 +94,7 @@ def as_table(rows: Any) -> Any:
         return rows.tocsr()
     if isinstance(rows, Table):  # as for the encoder, neither letter case nor blanks count
         values, is_text = rows.values.copy(), rows.is_text
-        folded = cells_as_numbers([text.strip().casefold() for text in rows.texts])
-        values[is_text] = folded[values[is_text].astype(np.int64)]
+        values[is_text] = text_keys(rows.texts)[values[is_text].astype(np.int64)]
         return values
     rows = for_numpy(unmasked(rows))
     values = _as_array(rows)

@@ -1,5 +1,6 @@
 """Strings, as str or as bytes."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import sparse
 from dbl import _core
 from dbl._inputs.arrow import arrow_as_numpy, is_arrow_column
 from dbl._inputs.sequences import read_column, require_instances
-from dbl._types import Integers
+from dbl._types import Floats, Integers
 
 
 def holds_strings(data: Any) -> bool:
@@ -50,3 +51,23 @@ def pack_strings(strings: NDArray[np.object_]) -> tuple[Integers, NDArray[np.uin
         return offsets, np.frombuffer(b"".join(items), np.uint8).astype(np.uint32)
     encoded = "".join(items).encode("utf-32-le", "surrogatepass")
     return offsets, np.frombuffer(encoded, "<u4").astype(np.uint32, copy=False)
+
+
+def pack_texts(strings: NDArray[np.object_]) -> tuple[Integers, NDArray[np.uint32]]:
+    """Do the same for an encoder, to which bytes are UTF-8."""
+    if len(strings) and isinstance(strings[0], bytes):
+        strings = np.array([item.decode(errors="surrogateescape") for item in strings], object)
+    return pack_strings(strings)
+
+
+@cache
+def case_folding() -> NDArray[np.uint32]:
+    """Return the core's table of the letters beyond ASCII, and of what they are in lower case."""
+    letters = (letter for letter in map(chr, range(0x80, 0x1F000)) if letter.casefold() != letter)
+    rows = [(letter + letter.casefold()).ljust(4, "\0") for letter in letters]
+    return np.array([list(map(ord, row)) for row in rows], np.uint32)
+
+
+def text_keys(strings: NDArray[np.object_]) -> Floats:
+    """Return a hash of each string as an encoder sees it, without its letter case and blanks."""
+    return _core.find_keys(pack_texts(strings), 0, _core.Reading.category, case_folding())[1]

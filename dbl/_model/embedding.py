@@ -12,8 +12,8 @@ from dbl._inputs.matrices import csr_arrays
 from dbl._inputs.tables import Table
 from dbl._model.encoder import Encoder, for_encoder
 from dbl._types import Floats, Integers, Points, Singles
-from dbl.metrics import Levenshtein, Metric
-from dbl.metrics._raw_rows import RawRows
+from dbl.metrics import Metric
+from dbl.metrics._learned import RawRows, RawStrings
 
 
 def padded(matrix: NDArray[Any]) -> Singles:
@@ -94,7 +94,17 @@ class Embedding:
     @property
     def reader(self) -> Metric:
         """The metric that validates the points for this."""
-        return RawRows() if self.least_width() else Levenshtein()
+        return RawRows() if self.least_width() else RawStrings()
+
+    @property
+    def read_columns(self) -> Integers | None:
+        """Those of a table that the encoder reads, or None if it reads all."""
+        if (
+            self.encoder is None
+            or len(columns := np.unique(self.encoder.columns)) >= self.encoder.n_columns
+        ):
+            return None
+        return columns
 
     def least_width(self) -> int | None:
         """Return the fewest columns that a row must have, or None for strings."""

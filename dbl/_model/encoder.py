@@ -11,7 +11,7 @@ from scipy import sparse
 from dbl import _core
 from dbl._core import Reading
 from dbl._inputs.matrices import csr_arrays
-from dbl._inputs.strings import pack_strings
+from dbl._inputs.strings import pack_texts
 from dbl._inputs.tables import Table
 from dbl._types import Floats, Integers, Points, Singles
 
@@ -90,7 +90,5 @@ def for_encoder(points: Points) -> Any:
     if isinstance(points, Table):
         return points.packed()
     if points.ndim == 1:
-        if len(points) and isinstance(points[0], bytes):
-            points = np.array([item.decode(errors="surrogateescape") for item in points], object)
-        return pack_strings(points)
+        return pack_texts(points)
     return csr_arrays(points) if sparse.issparse(points) else points

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from dbl._inputs.fingerprint import watching
+from dbl._inputs.frames import holds_records
 from dbl._inputs.hashes import Hashes, row_hashes, sorted_distinct
 from dbl._inputs.labels import class_places, read_labels
 from dbl._inputs.matrices import require_rows
@@ -72,6 +73,10 @@ def holdout(
     check_is_fitted(model)
     refuse_oversize(X, "X")
     rows = as_the_model_reads(model, X)
+    if rows is X and hasattr(model, "feature_names_in_") and holds_records(X):
+        raise TypeError(
+            "X holds dicts, among which the training rows could hide; pass a data frame"
+        )
     hashes = row_hashes(rows)
     predicted, is_known = _predict_watched(model, X, hashes, allow_repeats)
     if not is_row_wise(model, X):

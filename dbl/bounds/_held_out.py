@@ -19,7 +19,7 @@ from dbl.bounds._tails import clopper_pearson, kl_inverse
 BOUNDED_LOSSES = ("zero_one", "absolute", "brier")
 NO_HOLDOUT = (
     "it held out no rows; fit it again with a holdout, such as holdout=0.2 ('auto' holds out none "
-    "below 100 rows or 2 groups)"
+    "below 100 rows or 2 groups, or if many classes have only one row)"
 )
 
 

@@ -186,7 +186,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
             source = MemoryRows(batch, PARTIAL_FIT_PASSES)
             result = add_votes(source, truth, self._model, totals, threads)
         self._model, self._vote_totals = result
-        self._fingerprint = self._fingerprint.extended(reader._canonical(points), threads)
+        self._fingerprint = self._fingerprint.extended(self._canonical_points(points), threads)
         self._evidence = Evidence(np.empty(0, np.int64), is_outdated=True)
 
     def _certifiable_evidence(self) -> Evidence:

@@ -10,7 +10,7 @@ from dbl._inputs.strings import holds_strings, read_strings
 from dbl._types import Integers, Points
 from dbl.metrics import Fitted, Metric
 from dbl.metrics._custom import read_objects
-from dbl.metrics._raw_rows import RawRows
+from dbl.metrics._learned import RawRows, RawStrings
 from dbl.metrics._resolve import has_trait, resolve_metric, resolve_model_metric
 from dbl.models._rows import Batch
 
@@ -74,5 +74,6 @@ def read_candidates(metric: Any, X: Any, is_learned: bool) -> list[Candidate]:
 def _read_candidate(metric: Any, X: Any, is_learned: bool) -> Candidate:
     if isinstance(metric, Fitted):
         return Candidate(metric)
-    resolved, is_free = resolve_model_metric(metric, X), is_auto(metric) and is_learned
-    return Candidate(RawRows() if is_free and resolved._is_euclidean else resolved, is_free)
+    if is_auto(metric) and is_learned:
+        return Candidate(RawStrings() if holds_strings(X) else RawRows(), is_free=True)
+    return Candidate(resolve_model_metric(metric, X))

@@ -18,6 +18,8 @@ from dbl.models._labelling import relative_weights
 from dbl.models._rows import Batch
 
 BLOCK_ROWS = 8192
+MOST_MISS = 2
+"""Half of the largest miss that counts, in deviations of the target. More is a wild value."""
 NEW_CLASS_LAG = 3
 """A new class starts so far below the mean score of the others."""
 
@@ -60,7 +62,7 @@ def _add_block(
             misses = as_dense(truth[:, scored]) - predicted[:, scored]
             curvatures = np.full((len(misses), 1), 0.5)
         else:
-            misses = ((truth / 2 - predicted / 2) / link.units).clip(-1e6, 1e6) * 2
+            misses = ((truth / 2 - predicted / 2) / link.units).clip(-MOST_MISS, MOST_MISS) * 2
             highest = np.maximum(
                 link.bends * (truth - link.centres), link.bends * (predicted - link.centres)
             )

@@ -19,7 +19,7 @@ from dbl.bounds._in_sample import METHODS, ClassSummary
 from dbl.bounds._repeats import HeldRepeats, count_units, held_columns
 from dbl.models._constraints import ConstraintGrid
 from dbl.models._counting import NO_ROWS, CountedRows, RowCounter, no_outside_choice
-from dbl.models._rows import Batch, RowSource
+from dbl.models._rows import Batch, RowSource, compared_columns
 from dbl.models._shaping import ShapedModel, Shaper
 
 
@@ -79,6 +79,7 @@ class Measurement:
     def __call__(self, batch: Batch) -> tuple[Any, ...]:
         """Return the batch's keys for the fingerprint, its in-sample sums and held-out part."""
         model, counter, sums = self.model, self.counter, None
+        batch = _as_compared_by(model, batch)
         if counter is not None and self.counts_training_rows:
             sums = counter.sums(batch, model.labels)
         keys = batch.keys(model.reader, self.precision)
@@ -102,6 +103,18 @@ class Measurement:
         return keys, sums, of_holdout
 
 
+def _as_compared_by(model: AnyModel, batch: Batch) -> Batch:
+    """An identifier that the encoder ignores must not hide that two rows are copies."""
+    if (columns := compared_columns(model)) is None:
+        return batch
+    points = batch.points_under(model.reader)
+    return replace(batch, points=points, metric=model.reader, compared_columns=columns)
+
+
+def _held_hashes(model: AnyModel, held: Integers, batch: Batch) -> list[Hashes]:
+    return [_as_compared_by(model, batch.take(batch.places(held))).hashes]
+
+
 def measure(
     source: RowSource,
     shaper: Shaper,
@@ -114,7 +127,10 @@ def measure(
 ) -> tuple[Evidence, Fingerprint]:
     split = shaper.split
     counter = RowCounter.of(shaper, shaped) if isinstance(shaped, ShapedModel) else None
-    blank = Fingerprint.blank(shaper.sample.canonical_under(model.reader), split.n_rows)
+    sample = _as_compared_by(model, shaper.sample)
+    if sample is not shaper.sample:
+        held_hashes = np.concatenate(source.reduce(partial(_held_hashes, model, split.held)))
+    blank = Fingerprint.blank(sample.canonical_under(model.reader), split.n_rows)
     held_values, is_counting = sorted_distinct(held_hashes), split.obstacle is None
     work = Measurement(model, counter, split.held, held_values, blank.precision, is_counting)
     fingerprint, sums, of_holdout = source.reduce(work, (blank, None, None))

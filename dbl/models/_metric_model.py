@@ -9,13 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 from dbl._files.saveable import Saveable
 from dbl._inputs.columns import has_named_columns, require_recorded_columns
 from dbl._inputs.fingerprint import Fingerprint, is_watching, watching
-from dbl._inputs.frames import holds_records, read_records
+from dbl._inputs.frames import holds_records, lone_column, read_records
 from dbl._inputs.settings import is_list, read_threads
 from dbl._inputs.tables import require_known_kinds
 from dbl._model.model import AnyModel, Model
 from dbl._types import Floats, Integers, Points
 from dbl.metrics._resolve import has_trait
 from dbl.models._candidates import is_precomputed
+from dbl.models._rows import canonical, compared_columns
 from dbl.models._wrappers import find_wrapper
 
 
@@ -44,9 +45,11 @@ class MetricModel(Saveable, BaseEstimator):
     def _read_new_points(self, X: Any) -> Points:
         check_is_fitted(self)
         model = self._model
+        names = self._columns or []
+        if holds_records(X) and len(names) == 1 and not has_named_columns(self):
+            X = lone_column(X, names[0], "X")
         if holds_records(X) and has_named_columns(self):
-            assert self._columns is not None
-            points = read_records(X, self._columns, "X")
+            points = read_records(X, names, "X")
             require_known_kinds(points, self._column_kinds, self._columns)
             points = points if model.embedding else model.reader._read(points, "X")
         elif isinstance(model, Model) and model.embedding is None:
@@ -58,13 +61,16 @@ class MetricModel(Saveable, BaseEstimator):
             require_recorded_columns(self, X, points)
             require_known_kinds(points, self._column_kinds, self._columns)
         if is_watching():
-            self._fingerprint.notice(model.reader._canonical(points))
+            self._fingerprint.notice(self._canonical_points(points))
         return points
 
     def _canonical(self, X: Any) -> Points:
         """Return the points in the form whose hashes show which of them are copies."""
         with watching():  # this is no question to the model
-            return self._model.reader._canonical(self._read_new_points(X))
+            return self._canonical_points(self._read_new_points(X))
+
+    def _canonical_points(self, points: Points) -> Points:
+        return canonical(points, self._model.reader, compared_columns(self._model))
 
     @property
     def _labels(self) -> Any:

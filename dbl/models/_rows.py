@@ -9,13 +9,22 @@ import numpy as np
 from dbl._batches import added
 from dbl._caching import cached_property
 from dbl._inputs.fingerprint import Keys
-from dbl._inputs.hashes import Hashes, Precision, pairwise_hashes, row_hashes
+from dbl._inputs.hashes import Hashes, Precision, as_table, pairwise_hashes, row_hashes
 from dbl._model.membership import Membership
-from dbl._model.model import UnlabelledModel
+from dbl._model.model import AnyModel, UnlabelledModel
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Metric
 from dbl.models._election import ElectionRows
 from dbl.models._truth import Truth
+
+
+def canonical(points: Points, reader: Metric, columns: Integers | None) -> Points:
+    """Return points that are equal wherever a model that reads these columns cannot part them."""
+    return reader._canonical(points) if columns is None else as_table(points)[:, columns]
+
+
+def compared_columns(model: AnyModel) -> Integers | None:
+    return None if model.embedding is None else model.embedding.read_columns
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class Batch:
     numbers: Integers
     """The number of each row in all of X, ascending."""
     threads: int
+    compared_columns: Integers | None = None
+    """If not all, those in which two rows must agree to be copies."""
     _kept: dict[str, tuple[Any, Any]] = field(default_factory=dict, init=False)
 
     def take(self, places: Integers | slice) -> "Batch":
@@ -67,11 +78,10 @@ class Batch:
 
     @cached_property
     def _canonical(self) -> Points:
-        return self.points if self.metric is None else self.metric._canonical(self.points)
+        return self.points if self.metric is None else self.canonical_under(self.metric)
 
     def canonical_under(self, metric: Metric) -> Points:
-        is_first = metric == self.metric
-        return self._canonical if is_first else metric._canonical(self.points_under(metric))
+        return canonical(self.points_under(metric), metric, self.compared_columns)
 
     def keys(self, metric: Metric, precision: Precision) -> Keys:
         """Return those of the points as this metric reads them, as it will read later ones."""
@@ -170,7 +180,7 @@ class MemoryRows:
         return np.delete(self._batch.numbers, TrainingRows.of(self._batch, held).places)
 
     def is_gallery(self, held: Integers) -> bool:
-        return self._batch.truth.take(self._batch.places_without(held)).lone_share() > 0.25
+        return self._batch.truth.take(TrainingRows.of(self._batch, held).places).lone_share() > 0.25
 
     def sample(self, sampled: Integers, held: Integers) -> tuple[Batch, Hashes]:
         return self._batch, self._batch.hashes[held]

@@ -43,7 +43,9 @@ class RowSplit:
         is_capped = is_auto(settings.holdout) and source.n_rows > 10 * source.most_held
         holdout = source.most_held if is_capped else settings.holdout
         held, n_held_units = draw_holdout(holdout, source.n_rows, source.groups, random)
-        if is_auto(settings.holdout) and len(held) and source.is_gallery(held):
+        # Under another kind of parliament the labels would then choose between two certificates.
+        may_give_way = is_auto(settings.holdout) and settings.kind in ("learned", "kmeans")
+        if may_give_way and len(held) and source.is_gallery(held):
             held, n_held_units = held[:0], 0
         unused = source.unused_rows(held)
         n_training, training_before = source.n_rows - len(unused), unused - np.arange(len(unused))

@@ -8,8 +8,9 @@ from scipy import special
 
 import dbl
 from dbl._core import Reading
+from dbl._inputs.strings import case_folding
 from dbl._model.encoder import Encoder, Part, for_encoder
-from dbl.models._learning.vocabulary import KeyCounter, case_folding
+from dbl.models._learning.vocabulary import KeyCounter
 
 
 def slow_scores(model, rows):

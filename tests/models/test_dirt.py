@@ -32,6 +32,21 @@ def test_a_wild_target_does_local_damage(kind, random):
     assert ours <= theirs
 
 
+def test_a_rare_group_of_large_targets_is_not_wild(random):
+    frame = pd.DataFrame(
+        {"a": random.standard_normal(8000), "is_vip": np.arange(8000) < 12, "b": 0}
+    )
+    model = dbl.KNRRegressor(random_state=0).fit(frame, frame.a + 1000 * frame.is_vip)
+    assert model.predict(frame[:12]) == pytest.approx(np.full(12, 1000), rel=0.2)
+
+
+def test_a_wild_target_among_further_rows(random):
+    rows = random.standard_normal((400, 4))
+    model = dbl.KNRRegressor(random_state=0).fit(rows, rows[:, 0])
+    model.partial_fit(rows, np.where(np.arange(400) == 0, 1e6, rows[:, 0]))
+    assert np.median(np.abs(model.predict(rows) - rows[:, 0])) < 0.1
+
+
 def test_a_fine_pattern(random):
     radii, arms = np.sqrt(random.random(4000)), random.integers(2, size=4000)
     turned = radii * np.exp(1j * np.pi * (10 * radii + arms))

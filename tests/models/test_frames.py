@@ -11,7 +11,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
-from samples import as_records, blobs, customers, violations
+from samples import as_records, blobs, customers, violations, words
+from sklearn.pipeline import make_pipeline
 
 import dbl
 
@@ -193,7 +194,9 @@ def test_certificates_of_raw_frames_hold_unless_the_encoder_saw_the_holdout():
 @pytest.mark.parametrize("wrap", [lambda model: model, dbl.Certified])
 def test_copies_in_another_spelling_are_copies(wrap, random):
     frame, coins = FRAME[:200], random.integers(2, size=200)
-    loud = frame.assign(note=frame.note.str.upper(), day=frame.day.astype(str))
+    loud = frame.assign(
+        id=NEW.id[:200], note=frame.note.str.upper() + "\ufeff", day=frame.day.astype(str)
+    )
     model = wrap(dbl.KNRClassifier(random_state=0)).set_params(holdout=0.3)
     certificate = model.fit(pd.concat([frame, loud]), np.tile(coins, 2)).certify(delta=0.001)
     assert certificate.bound >= 0.5
@@ -251,3 +254,29 @@ def test_dask_takes_raw_frames():
     assert_array_equal(whole.predict_proba(NEW), default().predict_proba(NEW))
     sampled = dbl.dask.fit(dbl.KNRClassifier(random_state=0), *parts, sample_size=700)
     assert sampled.score(NEW, NEW_SCORES > 0) > 0.7
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, dbl.Certified])
+def test_strings_in_another_case_are_copies(wrap, random):
+    texts, coins = words(random, 300, "abcdefghijklmnop", 12, 12), random.integers(2, size=300)
+    spellings = [
+        [respell(text) for text in texts] for respell in (str, str.upper, str.title, " {}".format)
+    ]
+    model = wrap(dbl.KNRClassifier(random_state=0))
+    assert model.fit(np.ravel(spellings), np.tile(coins, 4)).certify().bound >= 0.5
+    model.fit(texts * 4, np.tile(coins, 4))
+    assert dbl.bounds.holdout(model, spellings[1], coins).bound >= 0.5
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, dbl.Certified])
+def test_dicts_cannot_hide_training_rows_behind_a_pipeline(wrap):
+    model = wrap(make_pipeline(dbl.KNRClassifier(random_state=0))).fit(FRAME, LABELS)
+    with pytest.raises(TypeError, match="pass a data frame"):
+        dbl.bounds.holdout(model, FRAME.to_dict("records"), LABELS)
+
+
+def test_one_column_of_categories():
+    colours = pd.DataFrame({"colour": ["green", "red", "blue"] * 100})
+    model = fit(colours, colours.colour == "green")
+    assert model.predict({"colour": "GREEN "}).tolist() == [True]
+    assert model.predict({"colour": ["RED", "Green"]}).tolist() == [False, True]

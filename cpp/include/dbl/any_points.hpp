@@ -116,7 +116,7 @@ class Sample {
     for (const std::size_t row : rows_) sparse_.append_row(all[row]);
     return sparse_.view();
   }
-  static Cells copy(const Cells& /*all*/) { throw std::invalid_argument("no metric takes cells"); }
+  Cells copy(const Cells& /*all*/) const { throw std::invalid_argument("no metric takes cells"); }
   Objects copy(const Objects& all) const {
     return {all.list, size(), all.start, all.step * (all.size() / size())};
   }

@@ -13,8 +13,8 @@ from dbl._inputs.tables import Table
 from dbl._model.committee import CommitteeModel
 from dbl._model.embedding import Scaling
 from dbl._types import Integers
-from dbl.metrics import Metric
-from dbl.metrics._raw_rows import RawRows
+from dbl.metrics import Levenshtein, Metric
+from dbl.metrics._learned import RawRows, RawStrings
 from dbl.models._learning.chamber_inputs import ChamberInputs
 from dbl.models._learning.chambers import LearnedCommittee, learn_committee
 from dbl.models._learning.encoding import fit_string_encoders, fit_table_encoder
@@ -35,6 +35,8 @@ def learn_parliament(
     order = examples.random.permutation(len(examples))
     if isinstance(metric, RawRows):
         return _learn_with_metric(*_as_numbers(examples), order, None, sizes, k)
+    if isinstance(metric, RawStrings):
+        return learn_points(examples, order, Levenshtein(), sizes, k)
     # Free positions among sparse rows would be dense.
     if metric._is_euclidean and not is_sparse(examples, order):
         return learn_positions(examples, order, sizes, k)
@@ -50,7 +52,11 @@ def learn_freely(examples: Examples, metric: Metric, sizes: Sizes) -> Learned | 
         committee, single = _learn_rows(*_as_numbers(examples), order, sizes)
     else:
         committee = _learn_ngrams(examples, order)
-        single = learn_points(_against(examples, committee), order, metric, sizes, None)
+        # Strings that mostly recur are categories, whose letter case must not matter.
+        strings = examples.points[examples.rows].tolist()
+        if committee is not None and 10 * len(set(strings)) < len(strings):
+            return committee.model
+        single = learn_points(_against(examples, committee), order, Levenshtein(), sizes, None)
     if single is not None:
         return single
     assert committee is not None
@@ -103,7 +109,8 @@ def _learn_rows(
 def _suits_chambers(examples: Examples, most_classes: int) -> bool:
     objective, width = examples.task.objective, examples.task.truth.shape[1]
     if objective is not _core.Objective.cross_entropy:
-        return objective is _core.Objective.squared and width <= MOST_OUTPUTS
+        do_all_vary = examples.task.truth.any(axis=0).all()  # or a score would have no unit
+        return bool(objective is _core.Objective.squared and width <= MOST_OUTPUTS and do_all_vary)
     # A chamber stops by the examples that it left out, and a gallery has none to spare.
     return bool(2 <= width <= most_classes and np.median(np.bincount(examples.task.strata)) >= 3)
 

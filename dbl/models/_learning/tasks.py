@@ -188,11 +188,11 @@ class TargetTask:
 
 
 def _without_wild_values(targets: Floats) -> Floats:
-    """Draw in the few targets that lie farther from all the others than those are wide.
+    """Draw in up to three targets that lie farther from all the others than those are wide.
 
-    Under the squared loss, one such value would outweigh every other row.
+    Under the squared loss, one such value would outweigh every other row. More may be a real group.
     """
-    few = max(3, len(targets) // 500)
+    few = 3
     if len(targets) < 20 * few:
         return targets
     low, high = np.partition(targets, [few, -few - 1], axis=0)[[few, -few - 1]]

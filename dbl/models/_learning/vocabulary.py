@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy import sparse
 from dbl import _core
 from dbl._core import CellKind, Reading
 from dbl._inputs.matrices import as_dense
+from dbl._inputs.strings import case_folding
 from dbl._model.encoder import Part
 from dbl._types import Floats, Integers
 
@@ -31,14 +31,6 @@ _OTHER_DATE = re.compile(rf"\s*([a-z]+,? )?({'|'.join(_DATES)})([ ,t].{{0,24}})?
 _OTHER_NUMBER = re.compile(
     r"\s*-?[$€£¥]? ?-?(\d{1,3}([, ]\d{3})+(\.\d+)?|\d{1,3}(\.\d{3})+,\d+|\d+([.,]\d+)?) ?[%€]?\s*"
 )
-
-
-@cache
-def case_folding() -> NDArray[np.uint32]:
-    """Return the core's table of the letters beyond ASCII, and of what they are in lower case."""
-    letters = (letter for letter in map(chr, range(0x80, 0x1F000)) if letter.casefold() != letter)
-    rows = [(letter + letter.casefold()).ljust(4, "\0") for letter in letters]
-    return np.array([list(map(ord, row)) for row in rows], np.uint32)
 
 
 def folding_for(texts: Any) -> NDArray[np.uint32]:

@@ -21,7 +21,7 @@ namespace dbl {
 struct Cell {
   CellKind kind = CellKind::gap;
   double number = 0;
-  Text text{};
+  Text text = {nullptr, 0};
 };
 
 namespace detail {

@@ -285,7 +285,7 @@ class DenseScan {
   std::size_t chunk_size(Stage stage) const {
     const std::size_t row_bytes = points_.columns * (stage == Stage::bytes ? 1 : sizeof(float));
     std::size_t size = detail::Chunk::max_size;
-    while (size > detail::Sketch::padding && size * row_bytes > 256 * 1024) size /= 2;
+    while (size > detail::Sketch::padding && size * row_bytes > std::size_t{256} * 1024) size /= 2;
     return size;
   }
 
