@@ -10,6 +10,7 @@ from dbl._batches import added
 from dbl._caching import cached_property
 from dbl._inputs.fingerprint import Keys
 from dbl._inputs.hashes import Hashes, Precision, as_table, pairwise_hashes, row_hashes
+from dbl._inputs.tables import Table
 from dbl._model.membership import Membership
 from dbl._model.model import AnyModel, UnlabelledModel
 from dbl._types import Floats, Integers, Points
@@ -20,7 +21,9 @@ from dbl.models._truth import Truth
 
 def canonical(points: Points, reader: Metric, columns: Integers | None) -> Points:
     """Return points that are equal wherever a model that reads these columns cannot part them."""
-    return reader._canonical(points) if columns is None else as_table(points)[:, columns]
+    if columns is None:
+        return reader._canonical(points)
+    return (as_table(points) if isinstance(points, Table) else points)[:, columns]
 
 
 def compared_columns(model: AnyModel) -> Integers | None:

@@ -244,6 +244,7 @@ def test_tiny_and_constant_frames():
     assert fit(constant, np.arange(200) < 150).predict_proba(constant[:1])[0, 1] == pytest.approx(
         0.75, abs=0.05
     )
+    assert fit(np.c_[SCORES, FRAME.noise, 0 * SCORES], holdout=0).chambers_.max() > 0
     assert default().predict(NEW[:0]).shape == (0,)
 
 
