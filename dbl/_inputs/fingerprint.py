@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -154,15 +154,18 @@ class Fingerprint:
         exact, rounded = self.exact.with_room(total), self.rounded.with_room(total)
         return replace(self, exact=exact, rounded=rounded) + self.keys(rows, threads)
 
-    def notice(self, rows: Any, names: Any = None) -> None:
+    def notice(self, rows: Any, names: Any = None, given: Any = None) -> None:
         """Report rows that the model is asked about, if ``watching`` is on.
 
-        ``names`` are the columns that it was fitted on, if it takes them in any order.
+        ``names`` are the columns that it was fitted on, if it takes them in any order. ``given``
+        are the rows as it received them, if it has since made some of them equal.
         """
         if (sightings := _sightings.get()) is not None:
             if names is not None and set(names) <= set(column_names(rows) or ()):
                 rows = nw.from_native(rows).select(list(names)).to_native()
-            sightings.append((self, self.keys(rows)))
+            keys = self.keys(rows)
+            received = keys.exact if given is None else row_hashes(given)
+            sightings.append(Sighting(self, keys, len(sorted_distinct(received))))
 
     def find_repeats(
         self, keys: Keys, allow_repeats: bool, merged_share: float = 0
@@ -207,7 +210,16 @@ class Fingerprint:
         return 2 * (2 * max(n_repeats, 0) + 10) / max(self.n_rows, 1)
 
 
-_sightings = ContextVar[list[tuple[Fingerprint, Keys]] | None]("sightings", default=None)
+class Sighting(NamedTuple):
+    """Rows that a model was asked about."""
+
+    fingerprint: Fingerprint
+    keys: Keys
+    n_distinct: int
+    """As the model received them."""
+
+
+_sightings = ContextVar[list[Sighting] | None]("sightings", default=None)
 
 
 def is_watching() -> bool:
@@ -215,9 +227,9 @@ def is_watching() -> bool:
 
 
 @contextmanager
-def watching() -> Iterator[list[tuple[Fingerprint, Keys]]]:
+def watching() -> Iterator[list[Sighting]]:
     """Collect the rows that any dbl model is asked about, however deeply it is wrapped."""
-    sightings: list[tuple[Fingerprint, Keys]] = []
+    sightings: list[Sighting] = []
     token = _sightings.set(sightings)
     try:
         yield sightings

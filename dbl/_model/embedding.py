@@ -96,16 +96,6 @@ class Embedding:
         """The metric that validates the points for this."""
         return RawRows() if self.least_width() else RawStrings()
 
-    @property
-    def read_columns(self) -> Integers | None:
-        """Those of a table that the encoder reads, or None if it reads all."""
-        if (
-            self.encoder is None
-            or len(columns := np.unique(self.encoder.columns)) >= self.encoder.n_columns
-        ):
-            return None
-        return columns
-
     def least_width(self) -> int | None:
         """Return the fewest columns that a row must have, or None for strings."""
         if self.encoder is not None:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from dbl import _core
 from dbl._core import Reading
+from dbl._inputs.hashes import as_table
 from dbl._inputs.matrices import csr_arrays
 from dbl._inputs.strings import pack_texts
 from dbl._inputs.tables import Table
@@ -65,6 +66,23 @@ class Encoder:
         """Return the features as a CSR array."""
         offsets, columns, values = _core.encode(self.record(), self.n_columns, for_encoder(points))
         return sparse.csr_array((values, columns, offsets), (len(offsets) - 1, len(self.marks)))
+
+    @property
+    def merges_rows(self) -> bool:
+        """Whether ``canonical`` can make different rows of a table equal."""
+        ignores_a_column = len(np.unique(self.columns)) < self.n_columns
+        return ignores_a_column or Reading.category in self.readings
+
+    def canonical(self, points: Points) -> Points:
+        """Drop the columns that no part reads, and turn unknown categories into gaps."""
+        if isinstance(points, Table):
+            is_text, points = points.is_text, as_table(points)  # in which a text is its key
+            of_free_text = self.columns[self.readings >= Reading.ngrams]
+            for column, reading, span in self.spans():
+                if reading is Reading.category and column not in of_free_text:
+                    is_known = np.isin(points[:, column], self.marks[span])
+                    points[is_text[:, column] & ~is_known, column] = np.nan
+        return points[:, np.unique(self.columns)]
 
     def slopes(self) -> tuple[Any, Floats]:
         """Return how the features change with each column of numbers, and the columns' centres.

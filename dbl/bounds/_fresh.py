@@ -101,8 +101,8 @@ def _predict_watched(
         predicted = np.asarray(model.predict(deepcopy(X)))
     require_rows(predicted)
     is_known = np.zeros(len(predicted), bool)
-    for fingerprint, keys in sightings[: _count_witnesses(model)]:
-        merged_share = 1 - len(sorted_distinct(keys.exact)) / len(sorted_distinct(hashes))
+    for fingerprint, keys, n_distinct in sightings[: _count_witnesses(model)]:
+        merged_share = 1 - n_distinct / len(sorted_distinct(hashes))
         is_whole = len(keys.exact) == len(predicted)
         repeats = fingerprint.find_repeats(keys, allow_repeats, max(merged_share, 0) * is_whole)
         is_known |= repeats if is_whole else repeats.any()

@@ -51,7 +51,7 @@ def first_reader(candidates: list[Candidate]) -> Candidate:
         metric = candidate.metric
         if isinstance(metric, Fitted):
             return True, False
-        return metric._averages_rows, metric._ignores_lengths
+        return metric._averages_rows, metric._ignores_lengths or isinstance(metric, RawStrings)
 
     return max(candidates, key=merit)
 

@@ -19,7 +19,7 @@ from dbl.bounds._in_sample import METHODS, ClassSummary
 from dbl.bounds._repeats import HeldRepeats, count_units, held_columns
 from dbl.models._constraints import ConstraintGrid
 from dbl.models._counting import NO_ROWS, CountedRows, RowCounter, no_outside_choice
-from dbl.models._rows import Batch, RowSource, compared_columns
+from dbl.models._rows import Batch, RowSource, merging_encoder
 from dbl.models._shaping import ShapedModel, Shaper
 
 
@@ -105,10 +105,10 @@ class Measurement:
 
 def _as_compared_by(model: AnyModel, batch: Batch) -> Batch:
     """An identifier that the encoder ignores must not hide that two rows are copies."""
-    if (columns := compared_columns(model)) is None:
+    if (encoder := merging_encoder(model)) is None:
         return batch
     points = batch.points_under(model.reader)
-    return replace(batch, points=points, metric=model.reader, compared_columns=columns)
+    return replace(batch, points=points, metric=model.reader, encoder=encoder)
 
 
 def _held_hashes(model: AnyModel, held: Integers, batch: Batch) -> list[Hashes]:

@@ -16,7 +16,7 @@ from dbl._model.model import AnyModel, Model
 from dbl._types import Floats, Integers, Points
 from dbl.metrics._resolve import has_trait
 from dbl.models._candidates import is_precomputed
-from dbl.models._rows import canonical, compared_columns
+from dbl.models._rows import canonical, merging_encoder
 from dbl.models._wrappers import find_wrapper
 
 
@@ -61,7 +61,8 @@ class MetricModel(Saveable, BaseEstimator):
             require_recorded_columns(self, X, points)
             require_known_kinds(points, self._column_kinds, self._columns)
         if is_watching():
-            self._fingerprint.notice(self._canonical_points(points))
+            given = None if holds_records(X) else X
+            self._fingerprint.notice(self._canonical_points(points), given=given)
         return points
 
     def _canonical(self, X: Any) -> Points:
@@ -70,7 +71,7 @@ class MetricModel(Saveable, BaseEstimator):
             return self._canonical_points(self._read_new_points(X))
 
     def _canonical_points(self, points: Points) -> Points:
-        return canonical(points, self._model.reader, compared_columns(self._model))
+        return canonical(points, self._model.reader, merging_encoder(self._model))
 
     @property
     def _labels(self) -> Any:

@@ -9,8 +9,8 @@ import numpy as np
 from dbl._batches import added
 from dbl._caching import cached_property
 from dbl._inputs.fingerprint import Keys
-from dbl._inputs.hashes import Hashes, Precision, as_table, pairwise_hashes, row_hashes
-from dbl._inputs.tables import Table
+from dbl._inputs.hashes import Hashes, Precision, pairwise_hashes, row_hashes
+from dbl._model.encoder import Encoder
 from dbl._model.membership import Membership
 from dbl._model.model import AnyModel, UnlabelledModel
 from dbl._types import Floats, Integers, Points
@@ -19,15 +19,15 @@ from dbl.models._election import ElectionRows
 from dbl.models._truth import Truth
 
 
-def canonical(points: Points, reader: Metric, columns: Integers | None) -> Points:
-    """Return points that are equal wherever a model that reads these columns cannot part them."""
-    if columns is None:
-        return reader._canonical(points)
-    return (as_table(points) if isinstance(points, Table) else points)[:, columns]
+def canonical(points: Points, reader: Metric, encoder: Encoder | None) -> Points:
+    """Return points that are equal wherever a model cannot tell the given ones apart."""
+    return reader._canonical(points) if encoder is None else encoder.canonical(points)
 
 
-def compared_columns(model: AnyModel) -> Integers | None:
-    return None if model.embedding is None else model.embedding.read_columns
+def merging_encoder(model: AnyModel) -> Encoder | None:
+    """Return the model's encoder, if it ignores something by which rows may differ."""
+    encoder = None if model.embedding is None else model.embedding.encoder
+    return encoder if encoder is not None and encoder.merges_rows else None
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Batch:
     numbers: Integers
     """The number of each row in all of X, ascending."""
     threads: int
-    compared_columns: Integers | None = None
-    """If not all, those in which two rows must agree to be copies."""
+    encoder: Encoder | None = None
+    """If there is one, rows that it cannot tell apart are copies."""
     _kept: dict[str, tuple[Any, Any]] = field(default_factory=dict, init=False)
 
     def take(self, places: Integers | slice) -> "Batch":
@@ -84,7 +84,7 @@ class Batch:
         return self.points if self.metric is None else self.canonical_under(self.metric)
 
     def canonical_under(self, metric: Metric) -> Points:
-        return canonical(self.points_under(metric), metric, self.compared_columns)
+        return canonical(self.points_under(metric), metric, self.encoder)
 
     def keys(self, metric: Metric, precision: Precision) -> Keys:
         """Return those of the points as this metric reads them, as it will read later ones."""

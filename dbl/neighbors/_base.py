@@ -108,9 +108,8 @@ class NeighborsEstimator(BaseEstimator):
         self._search.require_comparable(queries, "X", "the model")
         metric = self._search.metric
         if is_watching() and not isinstance(self._search, PrecomputedSearch):
-            Fingerprint.of(metric._canonical(self._search.points)).notice(
-                metric._canonical(queries)
-            )
+            fingerprint = Fingerprint.of(metric._canonical(self._search.points))
+            fingerprint.notice(metric._canonical(queries), given=queries)
         return queries
 
     def __sklearn_tags__(self) -> Any:

@@ -281,3 +281,13 @@ def test_one_column_of_categories():
     model = fit(colours, colours.colour == "green")
     assert model.predict({"colour": "GREEN "}).tolist() == [True]
     assert model.predict({"colour": ["RED", "Green"]}).tolist() == [False, True]
+
+
+def test_identifiers_hide_no_copies_even_with_a_placeholder_or_behind_a_pipeline(random):
+    sources = np.repeat(np.arange(60), 8)
+    frame = pd.DataFrame(random.standard_normal((60, 8))[sources]).add_prefix("x")
+    frame["id"] = np.where(random.random(480) < 0.03, "unknown", NEW.id[:480])
+    coins, some = random.integers(2, size=60)[sources], random.permutation(480)[:240]
+    assert fit(frame, coins).certify().bound >= 0.5
+    pipeline = make_pipeline(dbl.KNRClassifier(random_state=0)).fit(frame, coins)
+    assert dbl.bounds.holdout(pipeline, frame.iloc[some], coins[some]).bound >= 0.5

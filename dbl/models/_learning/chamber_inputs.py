@@ -22,6 +22,8 @@ LARGEST_SHRUNK_PART = 512
 """The lasso spares a larger part, which a step could not afford to visit whole."""
 COMPONENTS, ENOUGH_VARIANCE = 128, 0.85
 """Large, wide data trains on so many principal components, if they hold this share of it."""
+RANK, RANK_OF_COMPONENTS = 15, 31
+"""With the constant that the core adds, these ranks fill whole SIMD vectors."""
 FIRST_SPREADS = {
     Reading.category: 0.6,
     Reading.exact: 0,
@@ -124,6 +126,13 @@ class ChamberInputs:
             np.full(width, 1 if is_dense else 0.2),
         )
         return cls(None, scaling, features, order, *parts, n_sources, basis, full_features)
+
+    @property
+    def rank(self) -> int:
+        """The number of a chamber's coordinates."""
+        if self.full_features is not None:
+            return RANK_OF_COMPONENTS
+        return min(RANK, 2 * len(self.penalties)) if self.is_table and not self.has_text else RANK
 
     @property
     def is_table(self) -> bool:

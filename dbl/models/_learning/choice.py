@@ -64,11 +64,9 @@ def learn_freely(examples: Examples, metric: Metric, sizes: Sizes) -> Learned | 
 
 
 def _learn_ngrams(examples: Examples, order: Integers) -> LearnedCommittee | None:
-    encoders = (
-        fit_string_encoders(examples, order)
-        if _suits_chambers(examples, MOST_CLASSES_IF_WIDE)
-        else []
-    )
+    if not _suits_chambers(examples, MOST_CLASSES_IF_WIDE):
+        return None
+    encoders = fit_string_encoders(examples, order)
     inputs = (ChamberInputs.encoded(examples, order, encoder) for encoder in encoders)
     committees = filter(None, (learn_committee(examples, each) for each in inputs))
     return min(committees, key=lambda committee: np.nanmean(committee.errors), default=None)
@@ -78,32 +76,32 @@ def _learn_rows(
     examples: Examples, is_clean: bool, order: Integers, sizes: Sizes
 ) -> tuple[LearnedCommittee | None, Learned | None]:
     """A single parliament takes longer to try, so that is done only if there is a sign for it."""
-    points, committee = examples.points, None
     scaling, neighbour_errors = choose_scaling(examples, order) if is_clean else (None, np.empty(0))
-    is_wide = scaling is not None and (
-        points.shape[1] > MANY_COLUMNS or scaling.columns is not None
-    )
-    # In a line or a plane there is no space to learn, and representatives are real places.
-    has_space = points.shape[1] > 2 or isinstance(points, Table)
-    if has_space and _suits_chambers(
-        examples, MOST_CLASSES if is_clean and not is_wide else MOST_CLASSES_IF_WIDE
-    ):
-        if is_wide and scaling is not None:
-            inputs = ChamberInputs.scaled(examples, order, scaling)
-        else:
-            inputs = ChamberInputs.encoded(
-                examples, order, fit_table_encoder(examples, order, True)
-            )
-        committee = learn_committee(examples, inputs)
-        del inputs  # which may be large
+    committee = _committee_of_rows(examples, order, scaling)
     if committee is not None and not committee.needs_detail:
         margins = committee.errors[order[: len(neighbour_errors)]] - neighbour_errors
         if np.nansum(margins) <= 0:  # plain neighbours do no better
             return committee, None
-    single = _learn_with_metric(
-        _against(examples, committee), is_clean, order, scaling, sizes, None
-    )
-    return committee, single
+    examples = _against(examples, committee)
+    return committee, _learn_with_metric(examples, is_clean, order, scaling, sizes, None)
+
+
+def _committee_of_rows(
+    examples: Examples, order: Integers, scaling: Scaling | None
+) -> LearnedCommittee | None:
+    """There is a ``scaling`` if the rows are clean numbers."""
+    width = examples.points.shape[1]
+    # In a line or a plane there is no space to learn, and representatives are real places.
+    if width <= 2 and not isinstance(examples.points, Table):
+        return None
+    if scaling is not None and (width > MANY_COLUMNS or scaling.columns is not None):
+        if not _suits_chambers(examples, MOST_CLASSES_IF_WIDE):
+            return None
+        return learn_committee(examples, ChamberInputs.scaled(examples, order, scaling))
+    if not _suits_chambers(examples, MOST_CLASSES if scaling else MOST_CLASSES_IF_WIDE):
+        return None
+    encoder = fit_table_encoder(examples, order, is_curved=True)
+    return learn_committee(examples, ChamberInputs.encoded(examples, order, encoder))
 
 
 def _suits_chambers(examples: Examples, most_classes: int) -> bool:
@@ -143,7 +141,7 @@ def _learn_with_metric(
     sizes: Sizes,
     k: int | None,
 ) -> Learned | None:
-    encoder = None if is_clean else fit_table_encoder(examples, order, False)
+    encoder = None if is_clean else fit_table_encoder(examples, order, is_curved=False)
     if encoder is not None:
         features = encoder.apply(examples.points[examples.rows])
         examples = replace(examples, points=features, rows=np.arange(len(examples)))

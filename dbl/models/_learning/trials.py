@@ -95,7 +95,9 @@ class Trials(Generic[RunType]):
             runs = [self._prepare(fold.fit, option).train(share) for fold in self._folds]
             pairs = zip(runs, (fold.check for fold in self._folds), strict=True)
             verdicts = np.concatenate([run.judge(check, CONFIDENCES) for run, check in pairs], 2)
-            best = np.sum(verdicts[:, 0] * self._weights, axis=1).argmin()
+            losses = np.sum(verdicts[:, 0] * self._weights, axis=1)
+            # The final run has more examples, so a trial's slight doubt does not carry over.
+            best = losses.argmin() if losses.min() < 0.99 * losses[0] else 0
             self._outcomes[option] = TrialResult(runs[0], CONFIDENCES[best], verdicts[best, 1])
         return self._outcomes[option]
 

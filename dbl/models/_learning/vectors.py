@@ -177,11 +177,7 @@ def _choose(
     if not is_large:
         best = trials.best_length(best)
         if sizes.usual < min(sizes.most, FEW_SEATS) and best.size == sizes.usual:
-            larger = (min(factor * sizes.usual, sizes.most) for factor in (3, 9))
-            grown = [replace(_gentle(best), size=size, epochs=LONG_EPOCHS) for size in larger]
-            best = trials.best(
-                best, *grown[: 1 + (3 * sizes.usual < FEW_SEATS)], margin=GROWTH_MARGIN
-            )
+            best = trials.best(best, *_larger(best, sizes.most), margin=GROWTH_MARGIN)
         if space.rank < space.features.n_columns and best.has_map and space.factor is not None:
             # Among very many useless columns, the useful ones take long to stand out.
             patient = replace(options[0], epochs=LONG_EPOCHS, map_shrinkage=SHRINKAGE)
@@ -205,3 +201,11 @@ def _gentle(option: Hyperparameters) -> Hyperparameters:
 def _smaller(option: Hyperparameters, least_size: int) -> Hyperparameters:
     """Return a variant with fewer representatives, which suits noisy labels."""
     return replace(option, size=min(max(option.size // 4, least_size), option.size))
+
+
+def _larger(option: Hyperparameters, most_size: int) -> Options:
+    """Return variants with more representatives, which suit fine patterns in few examples."""
+    sizes = (3 * option.size, 9 * option.size)[: 1 + (3 * option.size < FEW_SEATS)]
+    return [
+        replace(_gentle(option), size=min(size, most_size), epochs=LONG_EPOCHS) for size in sizes
+    ]
