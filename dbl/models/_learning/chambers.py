@@ -17,7 +17,7 @@ from dbl._types import Floats, Integers
 from dbl.models._learning.chamber_inputs import ChamberInputs
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.importance import feature_importances
-from dbl.models._learning.recipes import LARGE, choose_recipes
+from dbl.models._learning.recipes import LARGE, SELECTIVE, choose_recipes
 from dbl.models._learning.trials import MOST_CHECKS, Fold, first_folds
 from dbl.models._learning.workshop import TrainedChamber, Workshop
 
@@ -36,6 +36,8 @@ class LearnedCommittee(NamedTuple):
     """Of each example under a chamber that left it out, or NaN."""
     needs_detail: bool
     """Whether more representatives clearly helped."""
+    is_selective: bool
+    """Whether a strong lasso clearly helped."""
 
 
 def learn_committee(examples: Examples, inputs: ChamberInputs) -> LearnedCommittee | None:
@@ -54,7 +56,9 @@ def learn_committee(examples: Examples, inputs: ChamberInputs) -> LearnedCommitt
         errors[folds[fold].check] = chamber.errors
     if np.ptp(examples.weights) > 0 and sparse.issparse(examples.task.truth):
         chambers = _rebalanced(examples, inputs, chambers, [folds[fold] for _, fold in jobs])
-    return LearnedCommittee(_assemble(examples, inputs, chambers), errors, chosen == [LARGE])
+    is_selective = chosen[0].shrinkage >= SELECTIVE.shrinkage
+    model = _assemble(examples, inputs, chambers)
+    return LearnedCommittee(model, errors, chosen == [LARGE], is_selective)
 
 
 def _with_rare_classes(examples: Examples, order: Integers, folds: list[Fold]) -> list[Fold]:

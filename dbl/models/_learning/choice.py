@@ -78,7 +78,11 @@ def _learn_rows(
     """A single parliament takes longer to try, so that is done only if there is a sign for it."""
     scaling, neighbour_errors = choose_scaling(examples, order) if is_clean else (None, np.empty(0))
     committee = _committee_of_rows(examples, order, scaling)
-    if committee is not None and not committee.needs_detail:
+    if committee is not None and committee.is_selective and scaling is not None:
+        # In the few columns that the lasso kept, a large parliament draws a sharper boundary.
+        importances = committee.model.embedding.column_importances(len(scaling.scales))
+        scaling = replace(scaling, scales=scaling.scales * (importances > importances.max() / 1000))
+    elif committee is not None and not committee.needs_detail:
         margins = committee.errors[order[: len(neighbour_errors)]] - neighbour_errors
         if np.nansum(margins) <= 0:  # plain neighbours do no better
             return committee, None
