@@ -36,7 +36,7 @@ def cases():
     marked = [text[:3] + "xyz"[label] + text[3:] for text, label in zip(texts, y, strict=True)]
     return {
         "table": (classify(), table, scores > 0),
-        "table_regressor": (regress(), table, np.c_[np.exp(scores), scores]),
+        "table_regressor": (regress(), table, np.c_[np.exp(scores) / 4, scores]),
         "table_parliament": (classify(12, 12), table, scores > 0),
         "ngrams": (classify(), marked, y),
         "wide": (classify(), terms, topics),

@@ -126,8 +126,8 @@ TEST_CASE(
 
 TEST_CASE("going outwards visits each item once, the nearest first") {
   for (std::size_t start = 0; start < 6; ++start) {
-    std::vector<std::size_t> items;
-    for (std::size_t step = 0; step < 6; ++step) items.push_back(detail::outwards(start, step, 6));
+    std::vector<std::size_t> items(6);
+    for (std::size_t step = 0; step < 6; ++step) items[step] = detail::outwards(start, step, 6);
     const auto away = [&](std::size_t i) { return std::max(i, start) - std::min(i, start); };
     CHECK(std::is_sorted(items.begin(), items.end(),
                          [&](std::size_t a, std::size_t b) { return away(a) < away(b); }));
