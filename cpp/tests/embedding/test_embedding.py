@@ -60,7 +60,7 @@ def as_json(X):
     def plain(item):
         return item.decode() if isinstance(item, bytes) else item.tolist()
 
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X, pd.DataFrame) and X.to_numpy().dtype == object:
         return json.dumps(as_records(X))
     rows = X.toarray() if sparse.issparse(X) else X
     items = rows if isinstance(rows, list) else np.asarray(rows) * 1  # which makes booleans numbers
@@ -191,6 +191,13 @@ def test_a_faulty_field_is_named(try_files, tmp_path):
         ([record | {"plan": "unheard of", "extra": 1}], "served"),
     ]:
         assert cause in try_files(queries, [whole])[0]
+
+
+def test_a_frame_of_numbers_is_served_by_fields_too(examples, tmp_path):
+    path, frame = file_of("learned", "current", tmp_path), CASES["learned"][1]
+    queries = (frame, frame[frame.columns[::-1]].to_dict("records"))
+    served = [json.loads(run(examples / "serve", path, text=as_json(X))) for X in queries]
+    assert served[0]["values"] == served[1]["values"]
 
 
 def test_the_server_ignores_letter_case_and_blanks(examples, tmp_path):

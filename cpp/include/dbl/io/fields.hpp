@@ -82,7 +82,7 @@ class FieldReader {
 
   /// Fields of other names are ignored. The result is valid until the next call.
   Cells read(Fields fields) {
-    require(!values_.empty(), "this model was not fitted on a frame, so it takes no fields");
+    require(!values_.empty(), "this model's file names no columns, so it takes no fields");
     symbols_.clear();
     offsets_.assign(1, 0);
     for (std::size_t column = 0; column < values_.size(); ++column) {
