@@ -32,7 +32,7 @@ def main() -> None:
     words = [f"{number:x}" for number in random.integers(2**60, size=50_000)]
     drawn = {"parliament": "random", "random_state": 0}
     jobs = {
-        "Default fit, a million rows": lambda: dbl.KNRClassifier(1000).fit(X, y),
+        "Learned parliament, a million rows": lambda: dbl.KNRClassifier(1000).fit(X, y),
         "Brier election, a million rows": lambda: dbl.KNRClassifier(1000, **drawn).fit(X, y),
         "Groups, a million rows": lambda: dbl.KNRClassifier(1000, rank=3, **drawn).fit(X, y),
         "A subspace of 1,000 outputs": lambda: dbl.KNRRegressor(rank=9, **drawn).fit(
@@ -41,7 +41,9 @@ def main() -> None:
         "A trace norm, 1,000 outputs": lambda: dbl.KNRRegressor(900, trace_norm=9, **drawn).fit(
             X[:20_000], outputs
         ),
-        "Default fit, 50,000 strings": lambda: dbl.KNRClassifier(1000).fit(words, y[:50_000]),
+        "Learned parliament, 50,000 strings": lambda: dbl.KNRClassifier(1000).fit(
+            words, y[:50_000]
+        ),
         "A graph of a million nodes": lambda: dbl.KNRClassifier(
             metric=dbl.metrics.ShortestPath(graph), **drawn
         ).fit(nodes, y),
