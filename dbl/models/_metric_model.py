@@ -1,6 +1,6 @@
 """What every estimator that searches points shares: reading them, and fitting atomically."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
@@ -61,7 +61,7 @@ class MetricModel(Saveable, BaseEstimator):
             require_recorded_columns(self, X, points)
             require_known_kinds(points, self._column_kinds, self._columns)
         if is_watching():
-            given = None if holds_records(X) else X
+            given = points if holds_records(X) or isinstance(X, Iterator) else X
             self._fingerprint.notice(self._canonical_points(points), given=given)
         return points
 

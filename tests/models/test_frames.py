@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from samples import as_records, blobs, customers, violations, words
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import dbl
 
@@ -291,3 +292,5 @@ def test_identifiers_hide_no_copies_even_with_a_placeholder_or_behind_a_pipeline
     assert fit(frame, coins).certify().bound >= 0.5
     pipeline = make_pipeline(dbl.KNRClassifier(random_state=0)).fit(frame, coins)
     assert dbl.bounds.holdout(pipeline, frame.iloc[some], coins[some]).bound >= 0.5
+    as_dicts = make_pipeline(FunctionTransformer(lambda rows: rows.to_dict("records")), pipeline[0])
+    assert dbl.bounds.holdout(as_dicts, frame.iloc[some], coins[some]).bound >= 0.5
