@@ -84,11 +84,53 @@ class Model:
     def __init__(self, record: _Record, index: Index, /) -> None: ...
     def classify(self, points: object, threads: int, /) -> _Integers: ...
     def values(self, points: object, threads: int, /) -> _Floats: ...
+    def details(
+        self,
+        points: object,
+        misses: _Floats,
+        spread_gain: float,
+        k: int,
+        image_width: int,
+        threads: int,
+        /,
+    ) -> tuple[Any, ...]: ...
+    def outputs(self) -> int: ...
 
 class CommitteeModel:
     def __init__(self, record: _Record, /) -> None: ...
     def classify(self, points: object, threads: int, /) -> _Integers: ...
     def values(self, points: object, threads: int, /) -> _Floats: ...
+    def details(
+        self,
+        points: object,
+        misses: _Floats,
+        spread_gain: float,
+        k: int,
+        image_width: int,
+        threads: int,
+        /,
+    ) -> tuple[Any, ...]: ...
+    def outputs(self) -> int: ...
+
+class Cutoffs:
+    scores: list[float]
+    rows: list[int]
+    rows_needed: int
+    def mark_sets(self, probabilities: _Floats, /) -> NDArray[np.bool_]: ...
+
+class ConfidenceRule:
+    threshold: float
+    rows: int
+    rows_needed: int
+
+class Calibration:
+    def __init__(self, record: _Record, /) -> None: ...
+    def cutoffs(
+        self, coverage: float, delta: float | None, by_class: bool, allow_repeats: bool, /
+    ) -> Cutoffs: ...
+    def confidence(
+        self, max_error: float, delta: float, allow_repeats: bool, /
+    ) -> ConfidenceRule: ...
 
 class ChamberRates:
     map_rate: float

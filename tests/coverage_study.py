@@ -1,7 +1,7 @@
 """How often each certificate fails, on finite worlds where the true risk can be added up.
 
-`make coverage` prints the tables of docs/bounds.md and docs/margin-bounds.md.
-An argument sets the number of runs.
+`make coverage` prints the tables of docs/bounds.md, docs/margin-bounds.md and docs/guarantees.md.
+An argument sets the number of runs, and the last table takes four times as many.
 
 A study yields a method, its bound and the true risk, all as shares of the worst loss. A bound of 1
 cannot fail, so a world in which a method gives that says nothing of it.
@@ -13,6 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from guarantee_study import GUARANTEE_WORLDS, run_guarantees
 from joblib import Parallel, delayed
 from margin_study import MARGIN_WORLDS, run_margins
 from repeat_study import REPEAT_WORLDS, run_repeats
@@ -186,6 +187,7 @@ def coverage(world, runs, n_jobs=None):
     studies = {
         **dict.fromkeys(WORLDS, run),
         **dict.fromkeys(REPEAT_WORLDS, partial(run_repeats, delta=DELTA)),
+        **dict.fromkeys(GUARANTEE_WORLDS, partial(run_guarantees, delta=DELTA)),
         **dict.fromkeys(MARGIN_WORLDS, partial(run_margins, delta=DELTA)),
     }
     results = Parallel(n_jobs)(delayed(studies[world])(world, seed) for seed in range(runs))
@@ -201,7 +203,8 @@ def coverage(world, runs, n_jobs=None):
 def print_table(worlds, runs):
     columns = [coverage(world, runs, -1) for world in worlds]
     print("\n| Method, loss | " + " | ".join(worlds) + " |\n" + "|---" * (len(worlds) + 1) + "|")
-    for method in sorted(columns[0], key=lambda name: (name.startswith("LEAK"), name.lower())):
+    methods = {method for column in columns for method in column}
+    for method in sorted(methods, key=lambda name: (name.startswith("LEAK"), name.lower())):
         cells = (show(column.get(method)) for column in columns)
         print(f"| {method} | " + " | ".join(cells) + " |", flush=True)
 
@@ -215,6 +218,7 @@ def show(found):
 def main(runs=500):
     for worlds in (WORLDS, REPEAT_WORLDS, MARGIN_WORLDS):
         print_table(worlds, int(runs))
+    print_table(GUARANTEE_WORLDS, 4 * int(runs))
 
 
 if __name__ == "__main__":

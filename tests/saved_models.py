@@ -4,8 +4,10 @@
 under tests/files is never written again.
 """
 
+import contextlib
 import json
 import sys
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from sklearn.base import is_classifier, is_regressor
 
 import dbl
 from dbl import metrics
+from dbl.bounds._scores import SCORES
 
 TALK = {"parliament": "random", "weights": "uniform", "loss": "absolute", "holdout": 0}
 
@@ -113,11 +116,32 @@ def answers(model, X):
     if hasattr(model, "certify_all"):
         request = {"radius": 20} if is_regressor(model) else {"loss": "absolute"}
         results["certificates"] = {
-            name: asdict(own) for name, own in model.certify_all(**request).items()
+            name: without_identity(own) for name, own in model.certify_all(**request).items()
         }
     if hasattr(model, "certify") and is_classifier(model):
-        results["certificate"] = asdict(model.certify())
+        results["certificate"] = without_identity(model.certify())
     return json.loads(json.dumps(results))
+
+
+def without_identity(certificate):
+    return {name: value for name, value in asdict(certificate).items() if name != "model"}
+
+
+def further_answers(model, X):
+    """Return the guarantees and explanations that the model gives, which version 1 had not."""
+    requests = {
+        "predict_set": lambda call: call(X, 0.6, 0.3, True),
+        "predict_interval": lambda call: call(X, 0.6, 0.3),
+        "is_confident": lambda call: call(X, 0.4, 0.3),
+        "certify_score": lambda call: [call(score, average="macro").to_dict() for score in SCORES],
+        "novelty": lambda call: call(X),
+        "explain": lambda call: [call(X).rows.tolist(), str(call(X))],
+    }
+    results = {}
+    for name, ask in requests.items():
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
+            results[name] = ask(getattr(model, name)) if hasattr(model, name) else None
+    return json.loads(json.dumps(results, default=np.ndarray.tolist))
 
 
 def main(folder):

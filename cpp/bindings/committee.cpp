@@ -101,7 +101,9 @@ void bind_committee(py::module_& module) {
   py::class_<CommitteeModel>(module, "CommitteeModel")
       .def(py::init([](const py::dict& record) { return CommitteeModel(to_record(record)); }))
       .def("classify", &classify<CommitteeModel>)
-      .def("values", &values<CommitteeModel>);
+      .def("values", &values<CommitteeModel>)
+      .def("outputs", &CommitteeModel::outputs)
+      .def("details", &details<CommitteeModel>);
   module.def("train_chambers", &train_chambers);
   module.def("committee_scores", &committee_scores);
 }

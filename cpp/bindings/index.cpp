@@ -81,7 +81,9 @@ void bind_index(py::module_& module) {
            }),
            py::keep_alive<1, 3>())
       .def("classify", &classify<Model>)
-      .def("values", &values<Model>);
+      .def("values", &values<Model>)
+      .def("outputs", &Model::outputs)
+      .def("details", &details<Model>);
   module.def("check_metric",
              [](const py::dict& metric) { searchers_for(to_record(metric), {}, 0); });
   module.def("check_parliament", [](const py::dict& model) { Parliament{to_record(model)}; });

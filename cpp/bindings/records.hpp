@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common.hpp"
+#include "dbl/model/details.hpp"
 #include "dbl/record.hpp"
 
 namespace dbl::bindings {
@@ -104,6 +105,35 @@ Array<double> values(const AnyModel& model, const py::object& encoded, std::size
   return filled<double>(
       {size_of(points), model.outputs()}, threads,
       [&](double* out, const Execution& execution) { model.values(points, out, execution); });
+}
+
+/// Returns the values, and then the arrays of Details in their order. No misses give no scales.
+template <class AnyModel>
+py::tuple details(const AnyModel& model, const py::object& encoded, const Array<double>& misses,
+                  double spread_gain, std::size_t k, std::size_t image_width, std::size_t threads) {
+  const AnyPoints points = points_view(encoded);
+  const std::size_t rows = size_of(points);
+  Array<double> scales(static_cast<py::ssize_t>(rows));
+  Array<double> unknown(static_cast<py::ssize_t>(rows));
+  Array<std::int64_t> representatives({rows, k});
+  Array<double> distances({rows, k});
+  Array<double> shares({rows, k});
+  Array<float> images({rows, image_width});
+  const Details wanted{{vector_view(misses), spread_gain},
+                       misses.size() > 0 ? scales.mutable_data() : nullptr,
+                       k,
+                       representatives.mutable_data(),
+                       distances.mutable_data(),
+                       shares.mutable_data(),
+                       unknown.mutable_data(),
+                       image_width,
+                       image_width > 0 ? images.mutable_data() : nullptr};
+  const auto values = filled<double>({rows, model.outputs()}, threads,
+                                     [&](double* out, const Execution& execution) {
+                                       model.values(points, out, execution, wanted);
+                                     });
+  return py::make_tuple(values, misses.size() > 0 ? py::object(scales) : py::none(),
+                        representatives, distances, shares, unknown, images);
 }
 
 }  // namespace dbl::bindings

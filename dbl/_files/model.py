@@ -103,7 +103,7 @@ def _make_predictor(record: Record) -> tuple[int | None, AnyModel]:
     return record["n_columns"], Model(unlabelled, _make_labels(record["labels"]))
 
 
-def _predictor_record(predictor: tuple[int | None, AnyModel]) -> Record:
+def predictor_record(predictor: tuple[int | None, AnyModel]) -> Record:
     n_columns, model = predictor
     if isinstance(model, CommitteeModel):
         return model.record(n_columns)
@@ -112,5 +112,5 @@ def _predictor_record(predictor: tuple[int | None, AnyModel]) -> Record:
     return parliament | model.record(n_columns)
 
 
-PREDICTOR = c.mapped(RECORD, _predictor_record, _make_predictor)
+PREDICTOR = c.mapped(RECORD, predictor_record, _make_predictor)
 """Of a pair: the number of columns that the model takes, or None, and the model."""

@@ -11,6 +11,7 @@ from dbl._files.model import PREDICTOR
 from dbl._files.saveable import FORMATS, any_estimator, name_of
 from dbl._files.values import VALUE
 from dbl._formats import evidence as e
+from dbl._formats import guarantees as g
 from dbl._inputs.columns import has_named_columns
 from dbl.bounds._constraints import FULL
 from dbl.bounds._held_out import ClassLosses
@@ -94,6 +95,7 @@ def _finish_classes(model: Any) -> int:
 
 
 def _finish_knr(model: Any, size: int) -> None:
+    g.require_fitting_reference(model, size)
     counted, shape, totals = model._evidence.counted_rows, model.shape_, model._vote_totals
     c.require((totals is None) == (shape != FULL), "only labels of full rank have vote totals")
     c.require(not totals or len(totals.masses) == size + 1, "the masses do not fit the parliament")
@@ -143,6 +145,8 @@ def _finish_projection(model: Any) -> None:
 
 def _finish_certified(model: Any) -> None:
     model._snapshot = Snapshot(model.estimator_, vars(model).pop("_is_changed"))
+    model._inner_identity = None
+    g.require_fitting_calibration(model, model._losses)
 
 
 def _with_plain_names(codec: c.Codec) -> c.Codec:
@@ -185,6 +189,7 @@ ESTIMATOR = c.Codec(
 )
 
 _CLASSES, _FINGERPRINT = ("classes_", _NAMES), ("_fingerprint", e.FINGERPRINT)
+_CALIBRATION = ("_calibration", c.optional(g.CALIBRATION))
 _FITTED_BY = ("_fitted_by", c.optional(c.TEXT))
 _COLUMNS = {
     "n_features_in": ("n_features_in_", _WIDTH),
@@ -201,6 +206,8 @@ _METRIC_MODEL = {
 }
 _KNR = {
     **_METRIC_MODEL,
+    "reference": ("_reference", c.optional(g.REFERENCE)),
+    "calibration": _CALIBRATION,
     "constraint": ("shape_", e.CONSTRAINT),
     "vote_totals": ("_vote_totals", c.optional(e.VOTE_TOTALS)),
     "metric_index": ("metric_index_", c.optional(c.count())),
@@ -261,6 +268,7 @@ FORMATS[Certified] = _estimator(
     estimator=("estimator_", ESTIMATOR),
     holdout_indices=("holdout_indices_", e.ROWS),
     losses=("_losses", c.optional(_LOSSES)),
+    calibration=_CALIBRATION,
     obstacle=("_obstacle", c.optional(c.TEXT)),
     columns=("_columns", c.optional(e.ROWS)),
     radius=("_radius", c.optional(c.number(1e-301))),

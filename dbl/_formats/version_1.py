@@ -21,7 +21,7 @@ from dbl.metrics import Levenshtein
 
 def upgrade(model: Any, arrays: dict[str, Any], path: str = "model") -> Any:
     """Return the header's model in the current format, and add the arrays that it needs."""
-    kind, model = model["type"], {**model, "fitted_by": None}
+    kind, model = model["type"], model | dict.fromkeys(("fitted_by", "reference", "calibration"))
     model["parameters"] = _with_current_metrics(model["parameters"])
     if kind != "RandomProjection":
         fingerprint = _fingerprint(model.get("fingerprint"), arrays)

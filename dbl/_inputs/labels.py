@@ -38,6 +38,11 @@ def class_places(names: NDArray[Any], classes: NDArray[Any]) -> Integers:
     return np.array([place_of.get(name, -1) for name in names], np.int64)
 
 
+def plain_label(name: Any) -> Any:
+    """Return a class as Python's own number or string, which prints without NumPy's type."""
+    return name.item() if isinstance(name, np.number | np.bool_ | np.str_) else name
+
+
 def moved_columns(rows: Any, places: Integers, width: int) -> Any:
     moved = sparse.csr_array((rows.data, places[rows.indices], rows.indptr), (rows.shape[0], width))
     return moved.sorted_indices()

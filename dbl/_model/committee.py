@@ -10,6 +10,7 @@ from scipy import special
 from dbl import _core
 from dbl._caching import cached_property
 from dbl._inputs.targets import lengths
+from dbl._model.details import NO_SCALE, Details, LocalScale
 from dbl._model.embedding import Embedding
 from dbl._types import Floats, Integers, Points, Singles
 from dbl.metrics import Metric, Minkowski
@@ -65,12 +66,15 @@ class ClassLink(NamedTuple):
         return {"type": "classes", "classes": self.classes, "n_classes": int(self.n_classes)}
 
     def apply(self, scores: Floats) -> Floats:
-        chances, unscored = (
-            np.zeros((len(scores), self.n_classes)),
-            len(self.classes) - scores.shape[1],
-        )
-        chances[:, self.classes] = special.softmax(np.pad(scores, [(0, 0), (unscored, 0)]), axis=1)
+        chances: Floats = special.softmax(self.spread(scores), axis=1)
         return chances
+
+    def spread(self, scores: Floats, never: float = -np.inf) -> Floats:
+        """Give every class a score, and ``never`` to those that the model cannot predict."""
+        wide = np.full((*scores.shape[:-1], self.n_classes), never, np.float64)
+        wide[..., self.classes] = 0
+        wide[..., self.classes[-scores.shape[-1] :]] = scores
+        return wide
 
 
 class TargetLink(NamedTuple):
@@ -133,6 +137,10 @@ class CommitteeModel:
     def n_coordinates(self) -> int:
         return self.committee.n_coordinates
 
+    @property
+    def n_outputs(self) -> int:
+        return self._core_model.outputs()
+
     def label_matrix(self) -> Floats:
         return self.labels.apply(
             self.committee.labels[:, self.committee.value_columns].astype(float)
@@ -143,6 +151,12 @@ class CommitteeModel:
 
     def values(self, points: Points, threads: int) -> Floats:
         return self._core_model.values(self.embedding.for_core(points), threads)
+
+    def details(
+        self, points: Points, threads: int, k: int = 0, scale: LocalScale = NO_SCALE, width: int = 0
+    ) -> Details:
+        wanted = (*scale, k, width, threads)
+        return Details(*self._core_model.details(self.embedding.for_core(points), *wanted))
 
     def record(self, n_columns: int | None) -> dict[str, Any]:
         return {

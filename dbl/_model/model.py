@@ -8,6 +8,7 @@ import numpy as np
 from dbl import _core
 from dbl._caching import cached_property
 from dbl._model.committee import CommitteeModel
+from dbl._model.details import NO_SCALE, Details, LocalScale
 from dbl._model.embedding import Embedding
 from dbl._model.labels import ClassLabels, TargetLabels
 from dbl._model.membership import DEFAULT_SHARPNESS, Membership
@@ -84,6 +85,10 @@ class Model:
         return self.unlabelled.search.n_columns
 
     @property
+    def n_outputs(self) -> int:
+        return self._core_model.outputs()
+
+    @property
     def is_factored(self) -> bool:
         labels = self.labels
         return len(labels.groups if isinstance(labels, ClassLabels) else labels.basis) > 0
@@ -100,6 +105,13 @@ class Model:
     def values(self, points: Points, threads: int) -> Floats:
         """Return a row for each point: the class probabilities, or the predicted outputs."""
         return self._core_model.values(self._for_core(points), threads)
+
+    def details(
+        self, points: Points, threads: int, k: int = 0, scale: LocalScale = NO_SCALE, width: int = 0
+    ) -> Details:
+        """Return the values with the k nearest, any local scales, and images of any width."""
+        wanted = (*scale, k, width, threads)
+        return Details(*self._core_model.details(self._for_core(points), *wanted))
 
     def record(self, n_columns: int | None) -> dict[str, Any]:
         """Return the record of the core's model, except for the metric and the points."""

@@ -1,7 +1,7 @@
 """Bounds on true risk. They are functions of counts and arrays, and import no estimator."""
 
 from dbl.bounds import published
-from dbl.bounds._certificate import Certificate, Certificates, ClassCertificates
+from dbl.bounds._certificate import Certificate, Certificates, ClassCertificates, ScoreCertificate
 from dbl.bounds._constraints import MetricCover, factored_average, trace_norm_average
 from dbl.bounds._fresh import holdout
 from dbl.bounds._leave_one_out import leave_one_out_slack
@@ -21,6 +21,7 @@ __all__ = [
     "Certificates",
     "ClassCertificates",
     "MetricCover",
+    "ScoreCertificate",
     "clopper_pearson",
     "counting_average",
     "covering_average",

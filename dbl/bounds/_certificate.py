@@ -1,11 +1,15 @@
 """The statement that a bound makes."""
 
-import html
 import textwrap
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from decimal import ROUND_CEILING, Context, Decimal
-from typing import Any
+from dataclasses import dataclass, field, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from importlib.metadata import version
+from typing import Any, Self
+
+import numpy as np
+
+from dbl._text import NO_MATH, as_html
 
 _SUBJECTS = {
     "zero_one": "true error rate (the chance that predict is wrong on a new row)",
@@ -17,15 +21,49 @@ _TARGET_SUBJECTS = {
     "squared": "true squared error (summed over the outputs)",
     "absolute": "true absolute error (the distance from a prediction to its target)",
 }
-_NO_MATH = '<div class="tex2jax_ignore mathjax_ignore">'
-_WAYS_OUT = (
+_SCORE_NAMES = {"f1": "F1 score", "balanced_accuracy": "balanced accuracy", "roc_auc": "AUC"}
+WAYS_OUT = (
     "If they are copies, as from a join or from oversampling, drop them or pass their source as "
     "groups. If new rows really repeat like that, pass allow_repeats=True."
 )
 
 
+class _Statement(ABC):
+    """A claim, its evidence and its assumptions, which can be printed and exported."""
+
+    delta: float
+    assumptions: tuple[str, ...]
+
+    @abstractmethod
+    def _sentences(self) -> tuple[str, str]:
+        """Return the claim and its evidence."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes, the claim in words and dbl's version, as JSON can hold them."""
+        plain = {name: _as_plain(value) for name, value in vars(self).items()}
+        return {"statement": self._sentences()[0], **plain, "dbl_version": version("dbl")}
+
+    def __str__(self) -> str:
+        claim, evidence = self._sentences()
+        lines = [*textwrap.wrap(claim, 80), *textwrap.wrap(evidence, 80)]
+        for assumption in self.assumptions:
+            lines += textwrap.wrap(assumption, 80, initial_indent="- ", subsequent_indent="  ")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        claim, evidence = map(as_html, self._sentences())
+        assumptions = "".join(f"<li>{as_html(text)}</li>" for text in self.assumptions)
+        body = f"<p><strong>{claim}</strong></p><p>{evidence}</p><ul>{assumptions}</ul>"
+        return f"{NO_MATH}{body}</div>"
+
+    def _with_confidence(self) -> str:
+        # Decimal arithmetic keeps the printed claim from being stronger than the proven one.
+        exact = Context(prec=400)
+        return f"With {exact.subtract(1, Decimal(repr(self.delta))).scaleb(2, exact):f}% confidence"
+
+
 @dataclass(frozen=True)
-class Certificate:
+class Certificate(_Statement):
     """With probability at least ``1 - delta``, the model's true risk is at most ``bound``.
 
     The probability is over the draw of the data. Print a certificate to read it in plain words.
@@ -63,6 +101,9 @@ class Certificate:
         The measured rows that repeat another row, if they raised the bound. Otherwise 0.
     baseline : float or None
         For a classifier: the error rate of always answering the commonest class.
+    model : str or None
+        The model's class, and a digest that tells it from other models. It is the same after
+        ``save`` and ``load``.
     """
 
     bound: float
@@ -80,30 +121,14 @@ class Certificate:
     label: Any = None
     n_repeats: int = 0
     baseline: float | None = None
-
-    def __str__(self) -> str:
-        claim, evidence = self._sentences()
-        lines = [*textwrap.wrap(claim, 80), *textwrap.wrap(evidence, 80)]
-        for assumption in self.assumptions:
-            lines += textwrap.wrap(assumption, 80, initial_indent="- ", subsequent_indent="  ")
-        return "\n".join(lines)
-
-    def _repr_html_(self) -> str:
-        claim, evidence = map(_as_html, self._sentences())
-        assumptions = "".join(f"<li>{_as_html(text)}</li>" for text in self.assumptions)
-        body = f"<p><strong>{claim}</strong></p><p>{evidence}</p><ul>{assumptions}</ul>"
-        return f"{_NO_MATH}{body}</div>"
+    model: str | None = field(default=None, compare=False)
 
     def _sentences(self) -> tuple[str, str]:
         subject = self._subject()
         if self.unit == "groups":
             subject += ", averaged within a new group,"
-        # Decimal arithmetic keeps the printed claim from being stronger than the proven one.
-        exact = Context(prec=400)
-        confidence = exact.subtract(1, Decimal(repr(self.delta))).scaleb(2, exact)
         claim = (
-            f"With {confidence:f}% confidence, the model's {subject} is at most "
-            f"{self._shown_bound()}."
+            f"{self._with_confidence()}, the model's {subject} is at most {self._shown_bound()}."
         )
         evidence = (
             f"Measured: {self._shown_empirical()} on "
@@ -117,7 +142,7 @@ class Certificate:
         if self.n_repeats:
             evidence += (
                 f"{self.n_repeats:,} of the rows repeat another row, so the bound is the larger "
-                f"one from the new values alone. {_WAYS_OUT} "
+                f"one from the new values alone. {WAYS_OUT} "
             )
         return claim, evidence + self._baseline_sentence() + "This assumes that:"
 
@@ -152,6 +177,56 @@ class Certificate:
         return f"{value.scaleb(2, Context(prec=4)):f}%" if is_chance else f"{value:f}"
 
 
+@dataclass(frozen=True)
+class ScoreCertificate(_Statement):
+    """With probability at least ``1 - delta``, the model's true score is at least ``lower``.
+
+    Attributes
+    ----------
+    lower : float
+    empirical : float
+        The score that was measured.
+    n_samples : int
+        The rows that the bound counts: for precision those predicted as the class, for recall
+        those of the class, for F1 either, and for AUC those of the smaller side.
+    score : str
+    label : object or None
+        The positive class. None stands for the mean over the classes.
+    is_guarded : bool
+        Whether rows that repeat lowered the bound.
+    delta, assumptions, unit, model
+        As in :class:`dbl.Certificate`.
+    """
+
+    lower: float
+    empirical: float
+    delta: float
+    n_samples: int
+    score: str
+    assumptions: tuple[str, ...]
+    unit: str = "rows"
+    label: Any = None
+    is_guarded: bool = False
+    model: str | None = field(default=None, compare=False)
+
+    def _sentences(self) -> tuple[str, str]:
+        subject = _SCORE_NAMES.get(self.score, self.score)
+        if self.label is not None:
+            subject += f" for the class {self.label!r}"
+        elif self.score != "balanced_accuracy":
+            subject += ", as a mean over the classes,"
+        if self.unit == "groups":
+            subject = f"{subject.rstrip(',')}, on a random row of a new group,"
+        lower = Context(prec=4, rounding=ROUND_FLOOR).create_decimal(self.lower)
+        evidence = f"Measured: {self.empirical:.4g} on {self.n_samples:,} {self.unit}. "
+        if self.is_guarded:
+            evidence += (
+                f"Some rows repeat, so the bound is the lower one from the new values. {WAYS_OUT} "
+            )
+        claim = f"{self._with_confidence()}, the model's true {subject} is at least {lower:f}."
+        return claim, evidence + "This assumes that:"
+
+
 class _CertificateTable(dict[Any, Certificate], ABC):
     """A dictionary of certificates that prints as a table."""
 
@@ -165,6 +240,10 @@ class _CertificateTable(dict[Any, Certificate], ABC):
     def _advice(self) -> str:
         """Say how to read the rows together."""
 
+    def _of_model(self, identity: str) -> Self:
+        self.update({name: replace(each, model=identity) for name, each in self.items()})
+        return self
+
     def __str__(self) -> str:
         rows = self._rows()
         width = max(16, *(len(row[0]) + 2 for row in rows))
@@ -174,9 +253,9 @@ class _CertificateTable(dict[Any, Certificate], ABC):
     def _repr_html_(self) -> str:
         titles, *rows = self._rows()
         header = "".join(f"<th>{title}</th>" for title in titles)
-        cells = ["".join(f"<td>{_as_html(cell)}</td>" for cell in row) for row in rows]
+        cells = ["".join(f"<td>{as_html(cell)}</td>" for cell in row) for row in rows]
         table = "".join(f"<tr>{row}</tr>" for row in [header, *cells])
-        return f"{_NO_MATH}<table>{table}</table><p>{_as_html(self._notes())}</p></div>"
+        return f"{NO_MATH}<table>{table}</table><p>{as_html(self._notes())}</p></div>"
 
     def _rows(self) -> list[tuple[str, ...]]:
         rows = [
@@ -193,7 +272,7 @@ class _CertificateTable(dict[Any, Certificate], ABC):
 
     def _notes(self) -> str:
         has_repeats = any(certificate.n_repeats for certificate in self.values())
-        return self._advice() + f" * Rows that repeat raised this bound. {_WAYS_OUT}" * has_repeats
+        return self._advice() + f" * Rows that repeat raised this bound. {WAYS_OUT}" * has_repeats
 
 
 class Certificates(_CertificateTable):
@@ -226,6 +305,9 @@ class ClassCertificates(_CertificateTable):
         return f"These bounds on each class's error rate all hold at once, at delta = {delta:.3g}."
 
 
-def _as_html(text: str) -> str:
-    """Escape text. Dollar signs get their own elements, or a notebook would typeset math."""
-    return html.escape(text).replace("$", "<span>$</span>")
+def _as_plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_as_plain, value))
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    return value if isinstance(value, int | float | str | None) else str(value)

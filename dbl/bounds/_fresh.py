@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import joblib
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from dbl._identity import identify
 from dbl._inputs.fingerprint import watching
 from dbl._inputs.frames import holds_records
 from dbl._inputs.hashes import Hashes, row_hashes, sorted_distinct
@@ -69,6 +70,28 @@ def holdout(
     >>> dbl.bounds.holdout(SVC().fit(X[::2], y[::2]), X[1::2], y[1::2]).bound < 0.05
     True
     """
+    fresh = measure_fresh_rows(model, X, y, groups, allow_repeats, loss not in ("auto", "zero_one"))
+    certificate = certify(fresh.losses, delta, loss, floor, tolerance, radius, allow_repeats)
+    return replace(certificate, model=identify(model))
+
+
+class MeasuredRows(NamedTuple):
+    """Rows that had no influence on a model, and how it did on them."""
+
+    holdout: Holdout
+    predicted: NDArray[Any]
+    results: ClassResults | TargetResults
+    losses: ClassLosses | TargetLosses
+
+    @classmethod
+    def of(cls, holdout: Holdout, predicted: Any, results: ClassResults | TargetResults) -> Self:
+        return cls(holdout, predicted, results, measure_losses(results, holdout))
+
+
+def measure_fresh_rows(
+    model: Any, X: Any, y: Any, groups: Any, allow_repeats: bool, with_probabilities: bool
+) -> MeasuredRows:
+    """With ``allow_repeats``, no row counts as a repeat."""
     require_predictor(model)
     check_is_fitted(model)
     refuse_oversize(X, "X")
@@ -84,11 +107,12 @@ def holdout(
     everyone, group_of_row = np.arange(len(predicted)), read_groups(groups, len(predicted))
     repeats = HeldRepeats.find(rows, hashes, everyone, group_of_row)
     repeats = replace(repeats, in_all=repeats.in_all + is_known)
+    if allow_repeats:
+        repeats = replace(repeats, in_all=np.ones_like(everyone), in_holdout=np.ones_like(everyone))
     assumption = "None of them had any part in fitting or in choosing the model."
     is_held = np.ones(len(predicted), bool)
-    results = assess(model, X, predicted, y, is_held, loss not in ("auto", "zero_one"))
-    losses = measure_losses(results, Holdout.of(group_of_row, repeats, assumption))
-    return certify(losses, delta, loss, floor, tolerance, radius, allow_repeats)
+    results = assess(model, X, predicted, y, is_held, with_probabilities)
+    return MeasuredRows.of(Holdout.of(group_of_row, repeats, assumption), predicted, results)
 
 
 def _predict_watched(

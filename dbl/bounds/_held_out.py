@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dbl._inputs.labels import heaviest_first
+from dbl._inputs.labels import heaviest_first, plain_label
 from dbl._inputs.settings import read_probability
 from dbl._types import Floats, Integers
 from dbl.bounds._certificate import Certificate, ClassCertificates
@@ -139,6 +139,11 @@ class Losses:
     sums: Sums
     new_values: NewValues | None
 
+    @property
+    def is_soft(self) -> bool:
+        """Whether the true labels were class probabilities."""
+        return bool(self.sums.totals) and self.sums.by_class is None
+
     def _certify(
         self,
         total_of: Callable[[Sums], float],
@@ -223,7 +228,7 @@ class ClassLosses(Losses):
         each, certificates = read_probability(delta, "delta") / len(names), ClassCertificates()
         new = None if allow_repeats else self.new_values
         for name in names:
-            label = name.item() if isinstance(name, np.number | np.bool_ | np.str_) else name
+            label = plain_label(name)
             total, count = self.sums.by_class.get(name, (0, 0))
             units = replace(self.units, n_units=count - self.units.n_uncounted)
             if units.n_units > 0:

@@ -40,8 +40,10 @@ class HeldRepeats:
 
     in_holdout: Integers
     in_all: Integers
+    values: Integers
+    """The number of each row's value, in the order of their hashes."""
     firsts: Integers
-    """One held-out row for each value, in the order of their hashes."""
+    """One held-out row for each value."""
     columns: Floats
     """Those of the held-out rows, which show whether one kind of row was copied more."""
 
@@ -57,7 +59,7 @@ class HeldRepeats:
         """These are of the held-out rows. ``occurrences`` is ``count_units`` over all the rows."""
         values, firsts, places = np.unique(hashes, True, True)
         in_holdout = count_units(values, hashes, groups).toarray()[0, places]
-        return cls(in_holdout, occurrences.toarray()[0, places], firsts, columns)
+        return cls(in_holdout, occurrences.toarray()[0, places], places, firsts, columns)
 
     @property
     def n_repeats(self) -> int:

@@ -43,7 +43,7 @@ def is_row_wise(model: Any, X: Any) -> bool:
         return is_row_wise(model.best_estimator_, X)
     if not isinstance(model, Pipeline):
         scores = ("decision_function", "predict_proba") if is_classifier(model) else ()
-        names = ["predict", *[name for name in scores if hasattr(model, name)][:1]]
+        names = ["predict", *[name for name in scores if hasattr(model, name)]]
         return all(_is_row_wise_call(getattr(model, name), X) for name in names)
     for _, step in model.steps[:-1]:
         if hasattr(step, "transform"):  # "passthrough" and resamplers have none

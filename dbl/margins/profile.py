@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import indexable
 
+from dbl._identity import identify
 from dbl._inputs.hashes import Hashes, hashes_of_ties, row_hashes, sorted_distinct
 from dbl._inputs.rows import take_rows
 from dbl._inputs.sequences import as_numbers, read_column, refuse_any
@@ -258,12 +259,16 @@ class MarginProfile:
             "margin_with_prior" if has_prior else method,
             tuple(assumptions),
             baseline=self._baseline,
+            model=self._identity(),
         )
         if allow_repeats:
             return certificate
         return self._distinct.guard(
             certificate, lambda: self._of_new_rows()._bound(method, delta, count)
         )
+
+    def _identity(self) -> str | None:
+        return None if self.model is None else identify(self.model)
 
     def _bound(self, method: str, delta: float, n_candidates: int) -> float:
         if method == "margin":

@@ -13,7 +13,7 @@ from dbl._blas import one_thread
 from dbl._files.saveable import Saveable
 from dbl._inputs.columns import record_columns, require_recorded_columns
 from dbl._inputs.fingerprint import Fingerprint
-from dbl._inputs.labels import read_labels
+from dbl._inputs.labels import plain_label, read_labels
 from dbl._inputs.matrices import all_finite, csr_arrays, read_matrix
 from dbl._inputs.settings import read_count, read_probability, read_threads
 from dbl._random import private_generator
@@ -128,6 +128,10 @@ class Winnow(ClassifierMixin, Saveable, BaseEstimator):
         scores = self.decision_function(X)
         places = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
         return self.classes_.take(places)
+
+    def _identity_record(self) -> dict[str, Any]:
+        classes = [str(plain_label(name)) for name in self.classes_]
+        return {"coef": self.coef_, "intercept": self.intercept_, "classes": classes}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,6 @@
 """What the classifier and the regressor share: everything but the labels."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
@@ -27,13 +27,12 @@ from dbl.models._candidates import Candidate, first_reader, is_precomputed, read
 from dbl.models._committee_votes import add_committee_votes
 from dbl.models._election import VoteTotals
 from dbl.models._evidence import Evidence
+from dbl.models._examining import ExaminingModel
 from dbl.models._fit import FitResult, add_votes, fit
-from dbl.models._metric_model import MetricModel
 from dbl.models._progress import progress_bar
 from dbl.models._rows import Batch, MemoryRows, RowSource
 from dbl.models._settings import Settings
 from dbl.models._truth import Truth
-from dbl.models._wrappers import require_outermost
 
 PARTIAL_FIT_PASSES = 20
 
@@ -44,7 +43,7 @@ if_it_takes_votes = available_if(lambda model: not is_precomputed(model.metric))
 """Precomputed distances do not say which representative is nearest to one without votes."""
 
 
-class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, ABC):
+class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel):
     """A model of k nearest representatives. A subclass says what its labels are."""
 
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
@@ -52,7 +51,6 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
     shape_: LabelConstraint
     _vote_totals: VoteTotals | None
     """None if the labels are factored, and so can take no further votes."""
-    _evidence: Evidence
 
     def __init__(
         self,
@@ -140,6 +138,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
     def _keep(self, result: FitResult, X: Any) -> None:
         self._model, self._vote_totals = result.model, result.vote_totals
         self._evidence, self._fingerprint = result.evidence, result.fingerprint
+        self._reference, self._calibration = result.reference, result.calibration
         choice, sample = result.choice, result.sample
         points = sample.points_under(result.model.reader)
         record_columns(self, X, points)
@@ -188,11 +187,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricModel, A
         self._model, self._vote_totals = result
         self._fingerprint = self._fingerprint.extended(self._canonical_points(points), threads)
         self._evidence = Evidence(np.empty(0, np.int64), is_outdated=True)
-
-    def _certifiable_evidence(self) -> Evidence:
-        check_is_fitted(self)
-        require_outermost(self._fitted_by)
-        return self._evidence
+        self._calibration = None
 
     def transform(self, X: Any) -> Points:
         """Return the points as the model compares them with ``representatives_``.

@@ -12,9 +12,11 @@ from dbl import _core
 from dbl._inputs.hashes import FLOAT32, row_hashes
 from dbl._inputs.labels import Labels, heaviest_first, joined_classes, read_class_weights
 from dbl._inputs.matrices import csr_arrays
+from dbl._model.details import Details
 from dbl._model.labels import ClassLabels
 from dbl._model.membership import Membership
 from dbl._types import Floats, Integers
+from dbl.bounds._calibration import ScoredRows
 from dbl.bounds._constraints import FULL, LabelConstraint
 from dbl.bounds._held_out import BOUNDED_LOSSES
 from dbl.bounds._in_sample import ClassSummary, CountedSample, label_divergence
@@ -124,6 +126,19 @@ class ClassTruth:
 
     def assess_values(self, values: Floats, link: Any, held: Integers) -> ClassResults:
         return ClassResults.of(Outcomes.of_chances(self.values[held], values), self.labels)
+
+    def main_classes(self) -> Integers:
+        rows = self.values
+        classes = heaviest_first(rows.tocoo(), 1)[1] if self.labels.soft else rows.indices
+        return classes.astype(np.int64)
+
+    def misses(self, values: Floats) -> Floats:
+        misses: Floats = (values.argmax(axis=1) != self.main_classes()).astype(np.float64)
+        return misses
+
+    def score(self, details: Details, ranked: Integers) -> ScoredRows:
+        chances = details.values
+        return ScoredRows.of_classes(chances, self.main_classes(), chances.argmax(axis=1), ranked)
 
     def count(
         self, rows: ElectionRows, labels: ClassLabels, shares: Any, numbers: Integers

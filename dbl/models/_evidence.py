@@ -12,7 +12,9 @@ from dbl._inputs.hashes import Hashes, Precision, sorted_distinct
 from dbl._inputs.settings import read_option
 from dbl._model.committee import CommitteeModel
 from dbl._model.model import AnyModel
+from dbl._model.reference import Reference
 from dbl._types import Integers
+from dbl.bounds._calibration import Calibration, Draw, ScoredRows
 from dbl.bounds._constraints import LabelConstraint, MetricCover, factored_average
 from dbl.bounds._held_out import NO_HOLDOUT, Holdout, measure_losses
 from dbl.bounds._in_sample import METHODS, ClassSummary
@@ -57,10 +59,10 @@ class Evidence:
             f"What applies is {', '.join(map(repr, methods))}"
         )
 
-    def refusal(self, cause: str) -> ValueError:
+    def refusal(self, cause: str, lacks: str = "certificate") -> ValueError:
         if self.is_outdated:
-            cause = "partial_fit has changed it; pass it to dbl.bounds.holdout with fresh rows"
-        return ValueError(f"this model has no certificate: {cause}")
+            cause = "partial_fit has changed it; pass fresh rows to calibrate or dbl.bounds.holdout"
+        return ValueError(f"this model has no {lacks}: {cause}")
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,12 @@ class Measurement:
     """The work of the last pass on one batch. It travels to Dask's workers."""
 
     model: AnyModel
+    reference: Reference
     counter: RowCounter | None
     """None for a committee, which has no row to count or to have copied."""
     held: Integers
+    ranked: Integers
+    """Those of them that count towards the AUCs."""
     held_values: Hashes
     """The distinct hashes of the held-out rows, ascending."""
     precision: Precision
@@ -94,13 +99,26 @@ class Measurement:
             results = batch.truth.assess(near, model.labels, held, batch.threads)
         units = batch.numbers if batch.groups is None else batch.groups
         copied_units = np.unique(units[is_copy])
-        of_holdout = (  # once added up, these are the last arguments of _held_out_losses
+        of_holdout = (  # once added up, the last three are the last arguments of _holdout
             [results],
+            self._scores(batch, held),
             [held_columns(batch.points, held, len(self.held))] * (len(held) > 0),
             count_units(self.held_values, batch.hashes, batch.groups),
             np.array([len(copied_units), len(np.intersect1d(copied_units, units[held]))]),
         )
         return keys, sums, of_holdout
+
+    def _scores(self, batch: Batch, held: Integers) -> list[ScoredRows]:
+        if len(held) == 0:
+            return []
+        points, truth = batch.points_under(self.model.reader)[held], batch.truth.take(held)
+        is_ranked = np.isin(held, batch.places(self.ranked))
+        return [
+            replace(
+                truth.take(some).score(details, np.flatnonzero(is_ranked[some])), novelty=novelty
+            )
+            for some, details, novelty in self.reference.judge(self.model, points, batch.threads)
+        ]
 
 
 def _as_compared_by(model: AnyModel, batch: Batch) -> Batch:
@@ -120,48 +138,55 @@ def measure(
     shaper: Shaper,
     shaped: ShapedModel | CommitteeModel,
     model: AnyModel,
+    reference: Reference,
     constraint: LabelConstraint,
     grid: ConstraintGrid,
     held_hashes: Hashes,
     random: np.random.Generator,
-) -> tuple[Evidence, Fingerprint]:
-    split = shaper.split
+) -> tuple[Evidence, Calibration | None, Fingerprint]:
+    split, seed = shaper.split, int(random.integers(2**63))
+    groups = None if source.groups is None else source.groups[split.held]
+    draw = Draw.of(len(split.held), groups, model.n_outputs, random)
     counter = RowCounter.of(shaper, shaped) if isinstance(shaped, ShapedModel) else None
     sample = _as_compared_by(model, shaper.sample)
     if sample is not shaper.sample:
         held_hashes = np.concatenate(source.reduce(partial(_held_hashes, model, split.held)))
     blank = Fingerprint.blank(sample.canonical_under(model.reader), split.n_rows)
     held_values, is_counting = sorted_distinct(held_hashes), split.obstacle is None
-    work = Measurement(model, counter, split.held, held_values, blank.precision, is_counting)
+    held = (split.held, split.held[draw.ranked], held_values)
+    work = Measurement(model, reference, counter, *held, blank.precision, is_counting)
     fingerprint, sums, of_holdout = source.reduce(work, (blank, None, None))
-    losses = of_holdout and _held_out_losses(source, shaper, len(model), held_hashes, *of_holdout)
-    seed = int(random.integers(2**63))
+    losses, calibration = None, None
+    if of_holdout:
+        results, scores, *repeats = of_holdout
+        holdout = _holdout(groups, shaper, len(model), held_hashes, *repeats)
+        losses = measure_losses(type(results[0]).joined(results), holdout)
+        if not losses.is_soft and holdout.units.n_uncounted == 0:
+            rows = ScoredRows.joined(scores)
+            calibration = Calibration.measure(rows, holdout, draw, reference.thresholds)
     summary = sums and sums.summarise(shaper, shaped, model.labels, constraint, grid, seed)
     if summary is None or counter is None:
-        return Evidence(split.held, losses, split.obstacle or NO_ROWS), fingerprint
+        return Evidence(split.held, losses, split.obstacle or NO_ROWS), calibration, fingerprint
     # A cover repeats the search under every metric, which a holdout makes needless.
     is_worth_covering = len(shaper.metrics) > 1 and split.samples_everything and not losses
     if is_worth_covering and isinstance(summary, ClassSummary):
         summary = replace(summary, cover=_cover(shaper, counter.counted, summary))
-    return Evidence(split.held, losses, None, counter.counted, summary), fingerprint
+    return Evidence(split.held, losses, None, counter.counted, summary), calibration, fingerprint
 
 
-def _held_out_losses(
-    source: RowSource,
+def _holdout(
+    groups: Integers | None,
     shaper: Shaper,
     size: int,
     held_hashes: Hashes,
-    results: list[Any],
     columns: list[Any],
     occurrences: Any,
     copy_counts: Integers,
-) -> Any:
-    groups = None if source.groups is None else source.groups[shaper.split.held]
+) -> Holdout:
     repeats = HeldRepeats.of(held_hashes, groups, occurrences, np.concatenate(columns))
     assumption = no_outside_choice("The held-out rows", shaper.settings.kind == "given")
     n_copies = _count_copies(size, *copy_counts.tolist())
-    holdout = Holdout.of(groups, repeats, assumption, n_copies)
-    return measure_losses(type(results[0]).joined(results), holdout)
+    return Holdout.of(groups, repeats, assumption, n_copies)
 
 
 def _count_copies(size: int, coinciding: int, suspects: int) -> int:

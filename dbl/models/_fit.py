@@ -6,13 +6,16 @@ import numpy as np
 
 from dbl._inputs.fingerprint import Fingerprint
 from dbl._model.model import AnyModel, Model
+from dbl._model.reference import Reference
 from dbl._random import private_generator
+from dbl.bounds._calibration import Calibration
 from dbl.models._candidates import Candidate
 from dbl.models._constraints import ConstraintGrid
 from dbl.models._election import Election, VoteTotals
 from dbl.models._evidence import Evidence, measure
 from dbl.models._labelling import Polling, finish_model
 from dbl.models._parliament import Parliament
+from dbl.models._reference import describe_training_rows
 from dbl.models._rows import Batch, RowSource
 from dbl.models._selection import Choice, choose
 from dbl.models._settings import Settings
@@ -25,9 +28,11 @@ class FitResult(NamedTuple):
     """All that a fit leaves behind, for the estimator to keep."""
 
     model: AnyModel
+    reference: Reference
     choice: Choice
     vote_totals: VoteTotals | None
     evidence: Evidence
+    calibration: Calibration | None
     fingerprint: Fingerprint
     sample: Batch
     """It shows what the columns and the classes are."""
@@ -36,7 +41,7 @@ class FitResult(NamedTuple):
 def fit(
     source: RowSource, settings: Settings, candidates: list[Candidate], advance: Advance
 ) -> FitResult:
-    """Split, choose, shape, label and measure. Nothing is fitted before the split."""
+    """Split, choose, shape, label, describe and measure. Nothing is fitted before the split."""
     random = private_generator(settings.random_state)
     # Choices draw from a stream of their own, so the winner is what naming it would give.
     random_for_choices = random.spawn(1)[0]
@@ -57,11 +62,16 @@ def fit(
     # 4. Elect the labels from all the training rows, unless they were learned from them.
     model, vote_totals = finish_model(source, shaper, shaped, choice.constraint)
 
-    # 5. Measure the finished model, on the held-out rows and on any that a bound may count.
-    evidence, fingerprint = measure(
-        source, shaper, shaped, model, choice.constraint, grid, held_hashes, random
+    # 5. Note what the training rows are like, to explain new answers and to judge them by.
+    reference = describe_training_rows(shaper, shaped, model, random_for_choices.spawn(1)[0])
+
+    # 6. Measure the finished model, on the held-out rows and on any that a bound may count.
+    evidence, calibration, fingerprint = measure(
+        source, shaper, shaped, model, reference, choice.constraint, grid, held_hashes, random
     )
-    return FitResult(model, choice, vote_totals, evidence, fingerprint, sample)
+    return FitResult(
+        model, reference, choice, vote_totals, evidence, calibration, fingerprint, sample
+    )
 
 
 def add_votes(

@@ -6,14 +6,17 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from dbl._files.model import predictor_record
 from dbl._files.saveable import Saveable
 from dbl._inputs.columns import has_named_columns, require_recorded_columns
 from dbl._inputs.fingerprint import Fingerprint, is_watching, watching
 from dbl._inputs.frames import holds_records, lone_column, read_records
+from dbl._inputs.labels import plain_label
 from dbl._inputs.settings import is_list, read_threads
 from dbl._inputs.tables import require_known_kinds
 from dbl._model.model import AnyModel, Model
 from dbl._types import Floats, Integers, Points
+from dbl.metrics._base import BUILT_IN
 from dbl.metrics._resolve import has_trait
 from dbl.models._candidates import is_precomputed
 from dbl.models._rows import canonical, merging_encoder
@@ -80,6 +83,14 @@ class MetricModel(Saveable, BaseEstimator):
     @property
     def _predictor(self) -> tuple[int | None, AnyModel]:
         return getattr(self, "n_features_in_", None), self._model
+
+    def _identity_record(self) -> dict[str, Any] | None:
+        """Return all that the answers depend on, or None if that includes a user's code."""
+        if type(self._model.metric) not in BUILT_IN.values():
+            return None
+        classes = [str(plain_label(name)) for name in getattr(self, "classes_", ())]
+        columns = list(map(str, self._columns or ()))
+        return {"predictor": predictor_record(self._predictor), "names": [classes, columns]}
 
     def _classify(self, X: Any) -> Integers:
         points = self._read_new_points(X)

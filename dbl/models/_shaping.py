@@ -38,6 +38,10 @@ class ShapedModel:
     """The rows that shaped it."""
     learned_labels: Any = None
 
+    def own_places(self, points: Points) -> Integers | None:
+        """Return the representatives' places among the sample's points, if they are such points."""
+        return self.parliament.rows if self.parliament.source is points else None
+
 
 class Shaper:
     """Makes shaped models from the sample of one fit, under any of the candidate metrics."""

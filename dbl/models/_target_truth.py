@@ -9,9 +9,11 @@ from scipy import sparse
 
 from dbl import _core
 from dbl._inputs.targets import lengths
+from dbl._model.details import Details
 from dbl._model.labels import TargetLabels
 from dbl._model.membership import Membership
 from dbl._types import Floats, Integers
+from dbl.bounds._calibration import ScoredRows
 from dbl.bounds._constraints import LabelConstraint
 from dbl.bounds._in_sample import CountedSample, TargetSummary
 from dbl.bounds._outcomes import TargetResults
@@ -115,6 +117,17 @@ class TargetTruth:
 
     def assess_values(self, values: Floats, link: Any, held: Integers) -> TargetResults:
         return TargetResults.of(values, self.values[held], self._longest(), link.reach())
+
+    def main_classes(self) -> None:
+        return None
+
+    def misses(self, values: Floats) -> Floats:
+        return TargetResults.of(values, self.values, 0, None).misses
+
+    def score(self, details: Details, ranked: Integers) -> ScoredRows:
+        return ScoredRows.of_targets(
+            TargetResults.of(details.values, self.values, 0, None), details.scales
+        )
 
     def count(
         self, rows: ElectionRows, labels: TargetLabels, shares: Any, numbers: Integers

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Protocol, Self
 
+from dbl._model.details import Details
 from dbl._model.membership import Membership
 from dbl._types import Floats, Integers
+from dbl.bounds._calibration import ScoredRows
 from dbl.bounds._constraints import LabelConstraint
 from dbl.bounds._in_sample import CountedSample
 from dbl.models._election import Election, ElectionRows, VoteTotals
@@ -72,6 +74,15 @@ class Truth(Protocol):
 
     def assess_values(self, values: Floats, link: Any, held: Integers) -> Any:
         """Return the same from a committee's probabilities or outputs."""
+
+    def main_classes(self) -> Integers | None:
+        """Return the likeliest class of each row, or None for a regressor's."""
+
+    def misses(self, values: Floats) -> Floats:
+        """Return how far off these probabilities or outputs are: 0 or 1 for a class."""
+
+    def score(self, details: Details, ranked: Integers) -> ScoredRows:
+        """Return the scores of these answers. The ``ranked`` rows count towards any AUCs."""
 
     def count(self, rows: ElectionRows, labels: Any, shares: Any, numbers: Integers) -> Any:
         """Return sums over some of these rows, which have these numbers in X. Sums can be added."""

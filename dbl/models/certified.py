@@ -1,6 +1,7 @@
 """A certificate for any scikit-learn estimator."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dbl._files.saveable import Saveable
+from dbl._identity import identify
 from dbl._inputs.fingerprint import Fingerprint
 from dbl._inputs.hashes import pairwise_hashes, row_hashes
 from dbl._inputs.rows import take_rows
@@ -23,23 +25,29 @@ from dbl._inputs.settings import is_auto, read_length, read_option
 from dbl._inputs.targets import lengths, read_targets
 from dbl._parts import estimators_in, is_fitted
 from dbl._random import private_generator
-from dbl._types import Integers
+from dbl._types import Floats, Integers
 from dbl.bounds import Certificate, ClassCertificates, _fresh
-from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, Holdout, TargetLosses, measure_losses
+from dbl.bounds._calibration import Calibration, confidence_thresholds
+from dbl.bounds._fresh import MeasuredRows
+from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, Holdout, TargetLosses, Units
 from dbl.bounds._repeats import HeldRepeats
 from dbl.bounds._requests import require_within
 from dbl.bounds._row_wise import DEPENDS_ON_BATCH, is_row_wise
 from dbl.bounds._split import draw_holdout, read_groups
 from dbl.models._base import KNRModel
+from dbl.models._guarantees import Guarantees, require_calibration
 from dbl.models._snapshot import Snapshot
 from dbl.models._wrappers import find_wrapper, require_outermost
+
+THRESHOLD_ROWS = 2000
+"""So many training rows show how sure the estimator usually is."""
 
 
 def _offers(name: str) -> Any:
     return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), name))
 
 
-class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
+class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
     """Hold out rows before anything is fitted, and certify the estimator on them.
 
     Put every step that looks at data inside it: scalers, resamplers, feature selection and
@@ -87,11 +95,14 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
     _radius: float | None
     _longest_target: float
     _losses: ClassLosses | TargetLosses | None
+    _calibration: Calibration | None
     _obstacle: str | None
     """Why there is no certificate, if there are no losses."""
     _fitted_by: str | None
     _fingerprint: Fingerprint
     _snapshot: Snapshot
+    _inner_identity: str | None
+    """As it was when the rows were measured, since predicting can change a pickle."""
 
     def __init__(
         self,
@@ -165,14 +176,15 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
         blank = Fingerprint.blank(X, n_rows)
         keys = blank.keys(X)
         self.holdout_indices_, self._fingerprint = held, blank + keys
-        self._losses, self._obstacle = None, NO_HOLDOUT
+        self._losses, self._calibration, self._obstacle = None, None, NO_HOLDOUT
+        self._inner_identity = None
         if len(held):
             rows = _fresh.as_the_model_reads(self, X)
             hashes = keys.exact if rows is X else row_hashes(rows)
             hashes = pairwise_hashes(X) if is_pairwise else hashes
             repeats = HeldRepeats.find(rows, hashes, held, group_of_row)
             held_groups = None if group_of_row is None else group_of_row[held]
-            self._measure(X, y, Holdout.of(held_groups, repeats, self._assumption()))
+            self._measure(X, y, Holdout.of(held_groups, repeats, self._assumption()), kept)
         self._snapshot = Snapshot(self.estimator_)
 
     def _read_radius(self, y: Any, n_rows: int) -> None:
@@ -190,16 +202,57 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
             "estimator, its settings, the seed or an earlier change to the features."
         ) + " Any part that was already fitted was trained on other rows." * bool(self.allow_fitted)
 
-    def _measure(self, X: Any, y: Any, holdout: Holdout) -> None:
+    def _measure(self, X: Any, y: Any, holdout: Holdout, kept: Integers) -> None:
         rows = take_rows(X, self.holdout_indices_)
         # A copy, as a step such as StandardScaler(copy=False) overwrites its input.
         predicted = np.asarray(self.predict(deepcopy(rows)))
         is_held = np.isin(np.arange(count_rows(X)), self.holdout_indices_)
         results = _fresh.assess(self, rows, predicted, y, is_held, with_probabilities=True)
-        if is_row_wise(self, rows):
-            self._losses, self._obstacle = measure_losses(results, holdout), None
-        else:
+        if not is_row_wise(self, rows):
             self._obstacle = DEPENDS_ON_BATCH
+            return
+        thresholds = None
+        if not is_regressor(self):
+            chances = self._chances(take_rows(X, kept[:: 1 + len(kept) // THRESHOLD_ROWS]))
+            thresholds = None if chances is None else confidence_thresholds(chances.max(axis=1))
+        self._keep(MeasuredRows.of(holdout, predicted, results), rows, thresholds)
+
+    def _keep(self, held: MeasuredRows, X: Any, thresholds: Floats | None) -> None:
+        self._losses, self._obstacle = held.losses, None
+        self._calibration = self._calibration_of(held, X, thresholds)
+        self._inner_identity = identify(self.estimator_)
+
+    def _with_fresh_rows(self, X: Any, fresh: MeasuredRows) -> None:
+        self._keep(fresh, X, None if self._calibration is None else self._calibration.thresholds)
+        self._snapshot, self._fitted_by = Snapshot(self.estimator_), None
+
+    def _guaranteed(self) -> tuple[Calibration, Units]:
+        losses = self._held_out_losses()
+        return require_calibration(self._calibration, losses), losses.units
+
+    def _chances(self, X: Any) -> Floats | None:
+        """A decision function is squeezed into the range of probabilities, keeping its order."""
+        if hasattr(self, "predict_proba"):
+            return np.ascontiguousarray(self.predict_proba(X), np.float64)
+        if not hasattr(self, "decision_function"):
+            return None
+        scores = np.asarray(self.decision_function(X), np.float64)
+        scores = np.column_stack([-scores, scores]) if scores.size == len(scores) else scores
+        is_by_pair = any(
+            getattr(part, "decision_function_shape", None) == "ovo"
+            for part in estimators_in(self.estimator_)
+        )
+        if scores.shape[1] != len(self.classes_) or (is_by_pair and scores.shape[1] > 2):
+            return None
+        return np.ascontiguousarray(0.5 + np.arctan(scores) / np.pi)
+
+    def _predictions_and_scales(self, X: Any) -> tuple[Floats, Floats | None]:
+        if isinstance(self.estimator_, KNRModel):
+            predicted, scales = self._call("_predictions_and_scales", X)
+        else:
+            predicted, scales = np.asarray(self._call("predict", X), np.float64), None
+        predicted = predicted if self._radius is None else _within(predicted, self._radius)
+        return predicted if predicted.ndim == 2 else predicted[:, None], scales
 
     def certify(
         self,
@@ -219,7 +272,8 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
         read_option(method, "method", ("auto", "holdout"))
         losses = self._held_out_losses()
         radius = self._radius if radius is None and tolerance is None else radius
-        return _fresh.certify(losses, delta, loss, floor, tolerance, radius, allow_repeats)
+        certificate = _fresh.certify(losses, delta, loss, floor, tolerance, radius, allow_repeats)
+        return replace(certificate, model=identify(self))
 
     def certify_classes(
         self, delta: float = 0.05, *, allow_repeats: bool = False
@@ -228,7 +282,7 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
         losses = self._held_out_losses()
         if not isinstance(losses, ClassLosses):
             raise ValueError("a regressor has no classes")
-        return losses.certify_classes(delta, self.classes_, allow_repeats)
+        return losses.certify_classes(delta, self.classes_, allow_repeats)._of_model(identify(self))
 
     def _held_out_losses(self) -> ClassLosses | TargetLosses:
         check_is_fitted(self)
@@ -238,13 +292,18 @@ class Certified(MetaEstimatorMixin, Saveable, BaseEstimator):
         if self._is_changed:
             raise ValueError(
                 "this model has no certificate: its estimator_ has changed since the fit. Fit it "
-                "again, or pass it to dbl.bounds.holdout with fresh rows"
+                "again, or pass fresh rows to its calibrate or to dbl.bounds.holdout"
             )
         return self._losses
 
     @property
     def _is_changed(self) -> bool:
         return not self._snapshot.matches(self.estimator_)
+
+    def _identity_record(self) -> dict[str, Any]:
+        is_current = self._inner_identity is not None and not self._is_changed
+        inner = self._inner_identity if is_current else identify(self.estimator_)
+        return {"estimator": inner, "rows": self._fingerprint.whole, "radius": self._radius}
 
     @property
     def _lengths(self) -> tuple[float, float | None]:

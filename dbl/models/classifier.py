@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
 from dbl import _core
+from dbl._identity import identify
 from dbl._inputs.labels import class_places, joined_classes, moved_columns, read_labels
 from dbl._inputs.matrices import csr_arrays
 from dbl._inputs.sequences import read_categories, read_column, read_weights
@@ -198,6 +199,7 @@ class KNRClassifier(ClassifierMixin, KNRModel):
                 labels = self._labels._replace(rows=csr_arrays(matrix), n_classes=len(classes))
                 self._model = replace(self._model, labels=labels)
             self.classes_ = classes
+            self._reference = self._reference and self._reference.with_classes_at(places)
             if totals is not None and totals.votes is not None:
                 votes = replace(totals.votes, classes=places[totals.votes.classes])
                 self._vote_totals = replace(totals, votes=votes)
@@ -207,8 +209,8 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add these rows' votes to the labels. The parliament and the metric stay as they are.
 
-        The changed model has no certificate until :func:`dbl.bounds.holdout` gives it one from
-        fresh rows. On an unfitted model this is ``fit``, by default with no holdout.
+        The changed model has no certificate until :meth:`calibrate` gives it one from fresh
+        rows. On an unfitted model this is ``fit``, by default with no holdout.
 
         Parameters
         ----------
@@ -290,9 +292,24 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         floor, delta = read_class_request(loss, floor), read_probability(delta, "delta")
         method = evidence.read_method(method, loss)
         if method == "holdout":
-            losses: ClassLosses = evidence.losses
-            return losses.certify(delta, loss, floor, allow_repeats)
-        summary: ClassSummary = evidence.summary
+            certificate: Certificate = evidence.losses.certify(delta, loss, floor, allow_repeats)
+        else:
+            request = (delta, loss, method, floor, allow_repeats)
+            certificate = self._certify_in_sample(*request, X, y, n_draws)
+        return replace(certificate, model=identify(self))
+
+    def _certify_in_sample(
+        self,
+        delta: float,
+        loss: str,
+        method: str,
+        floor: float | None,
+        allow_repeats: bool,
+        X: Any,
+        y: Any,
+        n_draws: int,
+    ) -> Certificate:
+        summary: ClassSummary = self._evidence.summary
         rows, threads = None, read_threads(self.n_jobs)
         if summary.needs_rows(loss, method):
             near, *rows = self._recount(X, y, method)
@@ -340,7 +357,7 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         if evidence.losses is None:
             raise evidence.refusal(f"one for each class needs a holdout, but {NO_HOLDOUT}")
         losses: ClassLosses = evidence.losses
-        return losses.certify_classes(delta, self.classes_, allow_repeats)
+        return losses.certify_classes(delta, self.classes_, allow_repeats)._of_model(identify(self))
 
     def _recount(self, X: Any, y: Any, method: str) -> tuple[Membership, Any, Any]:
         """Return the counted rows' membership, and their P and Y."""

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
+from dbl._identity import identify
 from dbl._inputs.columns import record_columns
 from dbl._inputs.fingerprint import Fingerprint
 from dbl._inputs.hashes import Hashes, pairwise_hashes, row_hashes
@@ -156,6 +157,7 @@ class KNNClassifier(ClassifierMixin, MetricModel):
             "leave_one_out",
             assumptions,
             baseline=baseline_error(frequencies),
+            model=identify(self),
         )
         if allow_repeats or errors.n_distinct == rows:
             return certificate

@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dbl import _core
+from dbl._identity import identify
 from dbl._inputs.settings import read_member
 from dbl._inputs.targets import read_targets
 from dbl._types import Floats
@@ -135,7 +136,7 @@ class KNRRegressor(RegressorMixin, KNRModel):
         is_holdout = evidence.read_method(method, name) == "holdout"
         source = evidence.losses if is_holdout else evidence.summary
         certificate: Certificate = source.certify(delta, name, limit, allow_repeats)
-        return certificate
+        return replace(certificate, model=identify(self))
 
     def certify_all(
         self,

@@ -11,8 +11,3 @@ AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 def axes(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
-
-
-def printable(name: Any) -> str:
-    """Escape control characters and lone surrogates, which fonts and SVG cannot show."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(name))

@@ -12,9 +12,10 @@ from dbl._inputs.rows import take_rows
 from dbl._inputs.sequences import count_rows, read_column
 from dbl._inputs.settings import read_count
 from dbl._random import private_generator
+from dbl._text import printable
 from dbl.bounds import Certificate, holdout
 from dbl.models.certified import Certified
-from dbl.plot._axes import AS_TEXT, axes, printable
+from dbl.plot._axes import AS_TEXT, axes
 
 _LOSSES = {
     "zero_one": "Error rate",

@@ -16,10 +16,11 @@ from dbl._inputs.labels import class_places, read_labels
 from dbl._inputs.matrices import read_dense_matrix
 from dbl._inputs.settings import read_count
 from dbl._inputs.targets import read_targets
+from dbl._text import printable
 from dbl._types import Floats
 from dbl.models._base import KNRModel
 from dbl.models._metric_model import require_fitted_model
-from dbl.plot._axes import AS_TEXT, axes, printable
+from dbl.plot._axes import AS_TEXT, axes
 
 MOST_NAMES = 20
 """More classes get no legend."""

@@ -2,6 +2,7 @@ from functools import cache
 
 import pytest
 from coverage_study import DELTA, LEAKS, WORLDS, coverage
+from guarantee_study import GUARANTEE_WORLDS
 from margin_study import MARGIN_WORLDS
 from repeat_study import LEAK, REPEAT_WORLDS
 from scipy import stats
@@ -20,12 +21,14 @@ def studied(world):
     return found, leaks
 
 
-@pytest.mark.parametrize("world", [*WORLDS, *REPEAT_WORLDS, *MARGIN_WORLDS])
+@pytest.mark.parametrize("world", [*WORLDS, *REPEAT_WORLDS, *MARGIN_WORLDS, *GUARANTEE_WORLDS])
 def test_certificates_hold(world):
     assert max(method.failures for method in studied(world)[0].values()) <= ALLOWED
 
 
-@pytest.mark.parametrize("worlds", [WORLDS, REPEAT_WORLDS, MARGIN_WORLDS], ids=len)
+@pytest.mark.parametrize(
+    "worlds", [WORLDS, REPEAT_WORLDS, MARGIN_WORLDS, GUARANTEE_WORLDS], ids=len
+)
 def test_every_method_has_a_world_where_it_could_fail(worlds):
     tables = [studied(world)[0] for world in worlds]
     covered = {name for table in tables for name, method in table.items() if method.could_fail}
@@ -40,3 +43,9 @@ def test_leaks_fail():
     # In the other worlds so few rows are copied that the leak fails in only a fifth of the runs.
     for world in ["each row twice", "bootstrap", "a third copied", "oversampled 9x"]:
         assert studied(world)[1][LEAK] > ALLOWED
+
+
+def test_every_guarantee_has_a_leak_that_fails():
+    leaks = studied("three classes")[1] | studied("copies")[1]
+    assert {f"LEAK: {name}" for name in studied("groups")[0]} == set(leaks)
+    assert min(leaks.values()) > ALLOWED

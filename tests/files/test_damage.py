@@ -9,7 +9,7 @@ from pathlib import Path
 import damage
 import numpy as np
 import pytest
-from saved_models import answers, cases, file_of, with_versions
+from saved_models import answers, cases, file_of, further_answers, with_versions
 
 import dbl
 
@@ -86,6 +86,7 @@ def test_a_mutated_file_is_refused_or_safe_to_use(name, version, load, random, t
                 continue
             _, X, y = CASES[name]
             with contextlib.suppress(ValueError, TypeError):
+                further_answers(model, X[::12])
                 answers(model, X[::12])
                 if hasattr(model, "partial_fit"):
                     model.partial_fit(X, y).predict(X)

@@ -2,6 +2,7 @@
 // To serve a model that Python saved, include "dbl/io/saved_model.hpp".
 #pragma once
 
+#include "dbl/bounds/calibration.hpp"
 #include "dbl/bounds/holdout.hpp"
 #include "dbl/metrics/cosine.hpp"
 #include "dbl/metrics/haversine.hpp"

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -17,6 +18,8 @@ import pytest
 from samples import as_records
 from saved_models import cases, file_of, with_versions
 from scipy import sparse
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 import dbl
 
@@ -95,6 +98,39 @@ def test_a_saved_model_gives_pythons_predictions(name, version, examples, tmp_pa
     np.testing.assert_allclose(
         np.reshape(served["values"], expected.shape), expected, tolerance, tolerance
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["table", "table_regressor", "learned", "strings", "graph", "regressor", "directed"]
+)
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_the_server_gives_pythons_guarantees(name, is_wrapped, examples, tmp_path):
+    model, X, y = CASES[name]
+    model = dbl.Certified(model) if is_wrapped else clone(model)
+    model.set_params(holdout=0.4, random_state=0).fit(X, y).save(tmp_path / "model.npz")
+    served = json.loads(run(examples / "serve", tmp_path / "model.npz", "0.75", text=as_json(X)))
+    if "intervals" in served:
+        expected = model.predict_interval(X, 0.75).reshape(-1, 2)
+        np.testing.assert_allclose(served["intervals"], expected, 1e-4, 1e-4)
+        return
+    assert served["sets"] == [np.flatnonzero(row).tolist() for row in model.predict_set(X, 0.75)]
+    with warnings.catch_warnings(action="ignore"):  # some models answer no row
+        assert served["is_confident"] == model.is_confident(X, 0.25).tolist()
+
+
+def test_the_server_refuses_the_guarantees_that_python_does(examples, tmp_path):
+    (_, X, y), path = CASES["talk"], tmp_path / "model.npz"
+    changed = dbl.Certified(dbl.KNRClassifier()).fit(X, y)
+    changed.estimator_.partial_fit(X, y)
+    for model in [
+        dbl.KNRClassifier(holdout=0).fit(X, y),
+        dbl.KNRClassifier().fit(X, y).partial_fit(X, y),
+        make_pipeline(dbl.KNRClassifier()).fit(X, y)[-1],
+        changed,
+    ]:
+        model.save(path)
+        with pytest.raises(AssertionError, match="has no guarantees"):
+            run(examples / "serve", path, "0.75", text=as_json(X))
 
 
 @pytest.mark.parametrize("compiler", [["g++"], [CLANG, "-fopenmp"]], ids=" ".join)

@@ -1,6 +1,7 @@
 // try_files queries.json FILE...  Prints, for each file, how it fared. It is built with sanitizers.
 #include <fstream>
 #include <iostream>
+#include <optional>
 
 #include "../../examples/queries.hpp"
 
@@ -18,12 +19,27 @@ std::size_t allocations = 0;
 /// Returns what a second round of the queries allocates.
 std::size_t serve(const char* path, const Queries& queries) {
   const std::size_t at_first = allocations;
-  dbl::SavedModel::Server first{dbl::SavedModel(path)};  // which keeps the model alive
+  std::optional<dbl::SavedModel> model(path);
+  dbl::SavedModel::Server first(*model);
+  const bool has_guarantees = model->has_guarantees();
+  const bool is_classifier = model->is_classifier();
+  dbl::Cutoffs cutoffs;
+  dbl::ConfidenceRule rule;
+  if (has_guarantees) cutoffs = model->calibration().cutoffs({0.6, 0.3, is_classifier});
+  if (has_guarantees && is_classifier) rule = model->calibration().confidence(0.4, 0.3);
+  model.reset();  // the server keeps it alive
   dbl::SavedModel::Server server(std::move(first));
-  for (const dbl::Query& query : queries.all()) server.values(query);
+  const auto ask = [&](const dbl::Query& query) {
+    server.values(query);
+    if (!has_guarantees) return;
+    if (!is_classifier) return static_cast<void>(server.predict_interval(query, cutoffs));
+    server.predict_set(query, cutoffs);
+    server.is_confident(query, rule);
+  };
+  for (const dbl::Query& query : queries.all()) ask(query);
   const std::size_t warm = allocations;
   if (warm == at_first) std::abort();  // the hook counts nothing
-  for (const dbl::Query& query : queries.all()) server.values(query);
+  for (const dbl::Query& query : queries.all()) ask(query);
   return allocations - warm;
 }
 

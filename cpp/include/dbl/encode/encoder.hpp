@@ -53,6 +53,8 @@ class Encoder {
   struct Scratch {
     KeyFinder keys;
     std::vector<std::int64_t> found;
+    /// For each row, the share of a part's keys that were not found, summed over the parts.
+    std::vector<float> unknown;
   };
 
   /// `columns` is the width of a row, or 0 for strings.
@@ -90,6 +92,7 @@ class Encoder {
         are_strings ? columns_ == 0 : columns_ > 0 && columns_of(points, columns_) == columns_,
         "a row has the wrong number of columns");
     out.clear();
+    scratch.unknown.assign(size_of(points), 0);
     const auto encode = [&](const auto& rows) {
       parallel_for(execution.serial(), rows.size(), 64, [&](std::size_t row) {
         for (const Part& part : parts_)
@@ -166,11 +169,16 @@ class Encoder {
   void append_keys(const Part& part, const Cell& cell, Scratch& scratch, SparseMatrix& out) const {
     std::vector<std::int64_t>& found = scratch.found;
     found.clear();
+    std::size_t n_keys = 0;
     const auto look_up = [&](double key) {
+      ++n_keys;
       const PointId feature = slots_[slot_of(part, key)];
       if (feature != no_point) found.push_back(feature);
     };
     scratch.keys.find(part.reading, cell, folding_, look_up);
+    if (found.size() < n_keys && part.reading != Reading::exact)
+      scratch.unknown[out.rows()] +=
+          static_cast<float>(n_keys - found.size()) / static_cast<float>(n_keys);
     if (found.empty() && part.reading == Reading::category) look_up(KeyFinder::gap_key);
     if (found.size() == 1) return out.append(found[0], 1);
     std::sort(found.begin(), found.end());

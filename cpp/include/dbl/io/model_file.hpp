@@ -36,9 +36,17 @@ class ModelFile {
 
   const Json& model() const { return header_.at("model"); }
 
+  /// Returns a part of the header, with its arrays.
+  Record record(const Json& node, int depth = 0) {
+    require(node.is_object() && depth < 8, "a record is expected");
+    Record result;
+    for (const auto& item : node.items()) result.fields[item.key()] = value(item.value(), depth);
+    return result;
+  }
+
   /// Returns the record of the Model of an estimator in the header.
   Record predictor(const Json& estimator) {
-    if (header_.at("version") > 1) return record(estimator.at("predictor"), 0);
+    if (header_.at("version") > 1) return record(estimator.at("predictor"));
     Record old;
     for (const char* key : {"type", "n_features_in", "geometry", "labels"})
       old.fields[key] = value(estimator.at(key), 0);
@@ -46,13 +54,6 @@ class ModelFile {
   }
 
  private:
-  Record record(const Json& node, int depth) {
-    require(node.is_object() && depth < 8, "the predictor is not a record");
-    Record result;
-    for (const auto& item : node.items()) result.fields[item.key()] = value(item.value(), depth);
-    return result;
-  }
-
   Record::Value value(const Json& node, int depth) {
     require(!node.is_array(), "it holds names, such as a graph's, which only Python reads");
     if (node.is_null()) return {};

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 
 #include "dbl/points.hpp"
@@ -111,6 +112,15 @@ class Chamber {
         Floats<Isa>::at(sums + i) += factor * mean * Floats<Isa>::at(by + i);
       }
     }
+  }
+
+  /// From a representative to a point, without the cancellation of the products in add_scores().
+  double distance(std::size_t representative, const float* point) const {
+    const float* const anchor = &anchors_[representative * (shape_.rank + 1)];
+    float sum = 0;
+    for (std::size_t t = 0; t < shape_.rank; ++t)
+      sum += (point[t] + anchor[t] / 2) * (point[t] + anchor[t] / 2);
+    return std::sqrt(sum);
   }
 
   /// Returns what a column of the labels is multiplied by: a coordinate, or the ones.

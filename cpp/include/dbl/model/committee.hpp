@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "dbl/model/chamber.hpp"
+#include "dbl/model/chamber_details.hpp"
 #include "dbl/model/embedding.hpp"
 
 namespace dbl {
@@ -29,12 +29,15 @@ class Committee {
 
     detail::ChamberTile tile;
     simd::Buffer<float> scores;
+    detail::ChamberDetails details;
   };
 
   explicit Committee(const Record& record) {
     const auto positions = record.matrix<float>("positions", -1e6, 1e6);
     const auto labels = record.matrix<float>("labels", -1e9, 1e9);
     const auto offsets = record.offsets(positions.size());
+    size_ = positions.size();
+    record.require(size_ < (1 << 24), "the chambers are too large");  // floats number them
     largest_ = {0, positions.columns, 1, record.flag("has_slopes")};
     largest_.scores = labels.columns / largest_.terms();
     record.require(labels.size() == positions.size() && largest_.label_width() == labels.columns,
@@ -50,13 +53,16 @@ class Committee {
     }
   }
 
+  std::size_t size() const { return size_; }
   std::size_t scores() const { return largest_.scores; }
   std::size_t image_width() const { return chambers_.size() * largest_.rank + scores(); }
 
   /// Scores at most tile_rows images, into the scratch.
-  void score(const DenseRows<float>& images, Scratch& scratch) const {
+  void score(const DenseRows<float>& images, Scratch& scratch, const Details& details = {}) const {
     const std::size_t rank = largest_.rank;
     const std::size_t width = detail::round_up(images.size(), simd::row_padding);
+    const bool has_details = details.scales != nullptr || details.k > 0;
+    if (has_details) scratch.details.start(details, chambers_.size(), width);
     simd::run_lambda(level_, [&](auto isa) DBL_LAMBDA {
       std::fill_n(scratch.scores.data(), scores() * width, 0.0F);
       for (std::size_t i = 0; i < images.size(); ++i) {
@@ -68,12 +74,15 @@ class Committee {
         scratch.tile.load(coordinates, images.columns, images.size(), rank);
         chamber.add_scores<decltype(isa)>(scratch.tile, 1 / static_cast<float>(chambers_.size()),
                                           scratch.scores.data());
+        if (has_details) scratch.details.add<decltype(isa)>(scratch.tile, chamber.shape().size);
         coordinates += rank;
       }
     });
+    if (has_details) scratch.details.finish(chambers_, images);
   }
 
  private:
+  std::size_t size_;
   ChamberShape largest_;
   std::vector<detail::Chamber> chambers_;
   simd::Level level_ = simd::active_level();
@@ -163,6 +172,8 @@ class CommitteeModel {
   }
 
   const Record& record() const { return record_; }
+  /// The number of representatives.
+  std::size_t size() const { return committee_.size(); }
   bool is_classifier() const { return link_.gives_classes(); }
   std::size_t outputs() const { return link_.outputs(); }
   std::size_t columns() const { return columns_; }
@@ -183,25 +194,28 @@ class CommitteeModel {
     /// A tie goes to the lowest class.
     void classify(const AnyPoints& points, std::int64_t* out) {
       if (!model_->is_classifier()) throw std::logic_error("a regressor has no classes");
-      score_each(points, [&](std::size_t row, const auto& score) {
+      score_each(points, {}, [&](std::size_t row, const auto& score) {
         model_->link_.apply(score, chances_.data());
         out[row] = std::max_element(chances_.begin(), chances_.end()) - chances_.begin();
       });
     }
 
-    void values(const AnyPoints& points, double* out) {
-      score_each(points, [&](std::size_t row, const auto& score) {
+    void values(const AnyPoints& points, double* out, const Details& details = {}) {
+      details.require_fit(model_->size(), model_->size());
+      score_each(points, details, [&](std::size_t row, const auto& score) {
         model_->link_.apply(score, out + row * model_->outputs());
       });
     }
 
    private:
     template <class Use>
-    void score_each(const AnyPoints& points, const Use& use) {
+    void score_each(const AnyPoints& points, const Details& details, const Use& use) {
       for (std::size_t first = 0; first < size_of(points); first += Committee::tile_rows) {
         const std::size_t count = std::min(Committee::tile_rows, size_of(points) - first);
         const AnyPoints some = slice_of(points, first, count);
-        model_->committee_.score(model_->embedding_.apply(some, images_, {1, {}}), scores_);
+        const Details wanted = details.from(first);
+        model_->committee_.score(model_->embedding_.apply(some, images_, {1, {}}), scores_, wanted);
+        wanted.copy_from(images_, count);
         for (std::size_t i = 0; i < count; ++i)
           use(first + i, [&](std::size_t column) -> double { return scores_.score(i, column); });
       }
@@ -219,9 +233,10 @@ class CommitteeModel {
     });
   }
 
-  void values(const AnyPoints& points, double* out, const Execution& execution = {}) const {
+  void values(const AnyPoints& points, double* out, const Execution& execution = {},
+              const Details& details = {}) const {
     in_blocks(points, execution, [&](Cursor& cursor, const AnyPoints& some, std::size_t first) {
-      cursor.values(some, out + first * outputs());
+      cursor.values(some, out + first * outputs(), details.from(first));
     });
   }
 

@@ -1,0 +1,74 @@
+"""What a model keeps of its training rows, to explain and to judge its answers to new ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dbl._batches import chunks
+from dbl._model.details import NO_SCALE, Details, LocalScale
+from dbl._model.model import AnyModel
+from dbl._model.novelty import NoveltyScore, signs_of_novelty
+from dbl._types import Floats, Integers, Points
+
+BLOCK_VALUES = 2**22
+
+
+@dataclass(frozen=True)
+class Exemplars:
+    """The numbers of the training rows that the representatives stand for."""
+
+    rows: Integers
+    """One for each representative, or -1 if it reaches none."""
+    by_class: Integers
+    """Three rows: representatives, classes, and the training row that stands for each such pair.
+
+    A committee's linear term tells apart classes that share a representative.
+    """
+
+    def of(self, representatives: Integers, predicted: Integers | None) -> Integers:
+        """Return the exemplars of each row's representatives, of its class if they have one."""
+        rows, (owners, classes, others) = self.rows[representatives], self.by_class
+        if predicted is None or len(others) == 0:
+            return rows
+        size = len(self.rows)
+        keys, wanted = classes * size + owners, predicted[:, None] * size + representatives
+        table = np.full(max(keys.max(), wanted.max(initial=0)) + 1, -1, np.int32)
+        table[keys] = np.arange(len(keys))
+        places = table[wanted]
+        return np.where(places < 0, rows, others[places])
+
+
+@dataclass(frozen=True)
+class Reference:
+    """None of this has seen a held-out row, and predicting needs none of it."""
+
+    exemplars: Exemplars
+    novelty: NoveltyScore
+    thresholds: Floats | None
+    """For a classifier: the top probabilities from which ``is_confident`` may answer."""
+    scale: LocalScale | None
+    """For a regressor: what the width of an interval follows."""
+
+    def with_classes_at(self, places: Integers) -> "Reference":
+        """Follow the classes to their places in a longer list."""
+        owners, classes, rows = self.exemplars.by_class
+        by_class = np.array([owners, places[classes], rows])
+        return replace(self, exemplars=replace(self.exemplars, by_class=by_class))
+
+    def judge(
+        self, model: AnyModel, points: Points, threads: int
+    ) -> Iterator[tuple[slice, Details, Floats]]:
+        """Give each block of rows with its details, any scales among them, and its novelty."""
+        outline, has_classes = self.novelty.outline, self.thresholds is not None
+        for some, block in in_blocks(model, points):
+            details = model.details(block, threads, int(outline is None), self.scale or NO_SCALE)
+            signs = signs_of_novelty(outline, block, details, has_classes, threads)
+            yield some, details, self.novelty.apply(signs)
+
+
+def in_blocks(model: AnyModel, points: Points) -> Iterator[tuple[slice, Points]]:
+    """Divide the points, so that the probabilities of very many classes fit in memory."""
+    n_rows, step = points.shape[0], 1 + BLOCK_VALUES // model.n_outputs
+    for some in chunks(max(n_rows, 1), step):
+        yield some, points if n_rows <= step else points[some]
