@@ -2,9 +2,9 @@
 
 import hashlib
 import pickle
+from types import SimpleNamespace
 from typing import Any
 
-import joblib
 import numpy as np
 
 
@@ -14,10 +14,12 @@ def identify(model: Any) -> str:
     record = model._identity_record() if hasattr(model, "_identity_record") else None
     if record is not None:
         return f"{name}:{hashlib.sha256(b''.join(_pieces(record))).hexdigest()[:32]}"
+    digest = hashlib.sha256()
     try:
-        return f"{name}:{joblib.hash(model, 'sha1')[:32]}"
-    except (pickle.PicklingError, TypeError, AttributeError):  # it holds a lambda, or a lock
+        pickle.dump(model, SimpleNamespace(write=digest.update), protocol=4)
+    except Exception:  # a part that cannot be pickled, such as a lambda, may raise anything
         return name
+    return f"{name}:{digest.hexdigest()[:32]}"
 
 
 def _pieces(part: Any) -> list[Any]:

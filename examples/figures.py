@@ -10,7 +10,7 @@ from grid_bounds import CENTRES, five_classes
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 from scipy import stats
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_wine
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -35,7 +35,7 @@ def panels(rows: int, columns: int, width: float = 3.6) -> tuple[Figure, Any]:
     figure, axes = plt.subplots(
         rows, columns, figsize=(width * columns, 3.6 * rows), layout="constrained"
     )
-    return figure, axes.ravel()
+    return figure, np.ravel(axes)
 
 
 def draw(name: str, model: Any, ax: Any, **options: Any) -> None:
@@ -121,6 +121,14 @@ def margins() -> Figure:
     return figure
 
 
+def explanation() -> Figure:
+    X, kinds = load_wine(return_X_y=True)
+    model = dbl.KNRClassifier(random_state=0).fit(X[1:], np.array(list("ABC"))[kinds[1:]])
+    figure, axes = panels(1, 1, 5.5)
+    dbl.plot.explanation(model.explain(X[:1]), ax=axes[0])
+    return figure
+
+
 def main(folder: str) -> None:
     Path(folder).mkdir(parents=True, exist_ok=True)
     for make in (
@@ -130,6 +138,7 @@ def main(folder: str) -> None:
         votes,
         certificates,
         margins,
+        explanation,
     ):
         figure = make()
         figure.savefig(Path(folder, f"{make.__name__}.png"), dpi=80, bbox_inches="tight")

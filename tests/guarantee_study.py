@@ -138,6 +138,6 @@ def _with_copies(world, random, seed, delta):
     yield from study_regressor(dbl.KNRRegressor(3 * len(y) // 5, 4, **drawn).fit(X, y), *request)
     if world == "copies":
         yield from study_novelty(classifier, points, random, delta)
-        twice = np.tile(X, (3, 1)), np.tile(y, 3)
-        leaky = dbl.KNRClassifier(ROWS, 4, **drawn).fit(*twice)
+        fivefold = np.tile(X[::4], (5, 1)), np.tile(y[::4], 5)
+        leaky = dbl.KNRClassifier(3 * ROWS // 4, 4, **drawn).fit(*fivefold)
         yield from as_leaks(study_novelty(leaky, points, random, delta, allow_repeats=True))

@@ -2,7 +2,6 @@ import os
 import pickle
 import signal
 import tracemalloc
-from dataclasses import asdict
 
 import dask
 import dask.array as da
@@ -13,6 +12,7 @@ import pytest
 from distributed import Client, LocalCluster
 from oracles import assert_close
 from samples import blobs, checkerboard, words
+from saved_models import without_identity
 from scipy import sparse
 from sklearn.base import clone
 
@@ -36,7 +36,7 @@ def assert_same_certificates(model, other, **request):
     found, expected = (own.certify_all(**request) for own in (model, other))
     assert found.keys() == expected.keys()
     for method, own in found.items():
-        assert_close(asdict(own), asdict(expected[method]), 1e-8)
+        assert_close(without_identity(own), without_identity(expected[method]), 1e-8)
 
 
 @pytest.mark.parametrize("holdout", [0, 0.2])

@@ -79,6 +79,12 @@ def load_sentences(name: str) -> Dataset:
         return Dataset(file["text_train"], file["y_train"], file["text_test"], file["y_test"])
 
 
+def load_out_of_scope(name: str, as_text: bool) -> Any:
+    """Return the further queries of a set of intents, which belong to none of them."""
+    with np.load(_find(f"{name}.npz"), allow_pickle=False) as file:
+        return file["text_out"] if as_text else file["X_out"].astype(np.float32)
+
+
 def load_table(name: str, is_regression: bool) -> Dataset:
     """Return pandas frames with their gaps, and with text columns as categories."""
     import pandas as pd
