@@ -14,7 +14,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import dbl
 
-GUARANTEE_WORLDS = ["three classes", "rare class", "tied rows", "groups", "copies", "oversampled"]
+GUARANTEE_WORLDS = ["three classes", "rare class", "tied rows", "groups"]
+GUARANTEE_WORLDS += ["copies", "oversampled", "hard class oversampled"]
 POINTS, MISSED, MAX_ERROR, LIVE_ROWS = 1500, 0.2, 0.3, 1500
 SCORES = ("precision", "recall", "f1", "roc_auc")
 
@@ -49,7 +50,7 @@ def true_scores(model, points, chances):
     return dict(zip(SCORES, map(np.array, values), strict=True))
 
 
-def study_classifier(model, points, chances, random, delta, **words):
+def study_classifier(model, points, chances, random, delta, max_error=MAX_ERROR, **words):
     def missed(*request):
         return chances * ~model.predict_set(points, *request, **words)
 
@@ -58,8 +59,8 @@ def study_classifier(model, points, chances, random, delta, **words):
     yield "sets by class", MISSED, by_class.max()
     yield "sets, marginal", 0.5, random.random() < missed(1 - delta, None).sum() / len(points)
     errors = 1 - chances[np.arange(len(points)), model.predict(points)]
-    answered = errors[model.is_confident(points, MAX_ERROR, delta, **words)]
-    yield "is_confident", MAX_ERROR if len(answered) else 1, answered.sum() / max(len(answered), 1)
+    answered = errors[model.is_confident(points, max_error, delta, **words)]
+    yield "is_confident", max_error if len(answered) else 1, answered.sum() / max(len(answered), 1)
     truth = true_scores(model, points, chances)
     for score in SCORES:
         lower = model.certify_score(score, 1, delta, **words).lower
@@ -69,7 +70,7 @@ def study_classifier(model, points, chances, random, delta, **words):
     lower = model.certify_score("balanced_accuracy", None, delta, **words).lower
     yield "balanced_accuracy", 1 - lower, 1 - truth["recall"].mean()
     monitor = dbl.Monitor(model.certify(delta / 2, **words), delta / 2)
-    yield "Monitor", 0.5, monitor.update(random.random(LIVE_ROWS) < errors.mean())
+    yield "Monitor", 0.5, monitor.update(random.random(LIVE_ROWS) < errors.mean(), range(LIVE_ROWS))
 
 
 def study_regressor(model, points, chances, random, delta, **words):
@@ -97,7 +98,10 @@ def run_guarantees(world, seed, delta):
     random = np.random.default_rng([seed, 5])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "no row is|every set|every interval|no p-value")
-        study = _with_copies if world in ("copies", "oversampled") else _in_a_finite_world
+        studies = dict.fromkeys(["copies", "oversampled"], _with_copies)
+        study = {**studies, "hard class oversampled": _with_a_hard_class}.get(
+            world, _in_a_finite_world
+        )
         return list(study(world, random, seed, delta))
 
 
@@ -141,3 +145,19 @@ def _with_copies(world, random, seed, delta):
         fivefold = np.tile(X[::4], (5, 1)), np.tile(y[::4], 5)
         leaky = dbl.KNRClassifier(3 * ROWS // 4, 4, **drawn).fit(*fivefold)
         yield from as_leaks(study_novelty(leaky, points, random, delta, allow_repeats=True))
+
+
+def _with_a_hard_class(world, random, seed, delta):
+    """Nearly all errors are on a rare class, of which oversampling leaves few new values."""
+    X, points = random.standard_normal((2, 2500, 4))
+    y, chances = (
+        2 * X[:, 0] + random.standard_normal(len(X)) > 3.2,
+        stats.norm.cdf(2 * points[:, 0] - 3.2),
+    )
+    rows = np.append(np.arange(len(y)), random.choice(np.flatnonzero(y), 3 * y.sum()))
+    neighbours = KNeighborsClassifier(5, weights="distance")
+    model = dbl.Certified(neighbours, 0.3, seed).fit(X[rows], 1 * y[rows])
+    chances = np.column_stack([1 - chances, chances])
+    yield from study_classifier(model, points, chances, random, delta, max_error=0.02)
+    errors = 1 - chances[np.arange(len(points)), model.predict(points)]
+    yield "certify", model.certify(delta).bound, errors.mean()

@@ -26,6 +26,7 @@ void bind_learn(py::module_& module);
 void bind_encode(py::module_& module);
 void bind_committee(py::module_& module);
 void bind_calibration(py::module_& module);
+void bind_packing(py::module_& module);
 void bind_projection(py::module_& module);
 void bind_hashes(py::module_& module);
 void bind_election(py::module_& module);

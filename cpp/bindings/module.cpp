@@ -58,6 +58,7 @@ PYBIND11_MODULE(_core, module) {
   bind_encode(module);
   bind_committee(module);
   bind_calibration(module);
+  bind_packing(module);
   bind_projection(module);
   bind_hashes(module);
   bind_election(module);

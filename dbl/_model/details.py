@@ -33,6 +33,8 @@ class Details(NamedTuple):
 def greatest_of_rows(matrix: Floats) -> Floats:
     """NumPy reduces short rows ten times as slowly as it compares columns."""
     greatest: Floats = (
-        matrix.max(axis=1) if matrix.shape[1] > 32 else np.ascontiguousarray(matrix.T).max(axis=0)
+        matrix.max(axis=1)
+        if matrix.shape[1] > 32 or len(matrix) < 8
+        else np.ascontiguousarray(matrix.T).max(axis=0)
     )
     return greatest

@@ -1,6 +1,7 @@
 """A score of how unlike the training rows a row is."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,8 +62,7 @@ class NoveltyScore:
 
     def apply(self, signs: list[Floats]) -> Floats:
         pairs = zip(signs, self.curves, strict=True)
-        total: Floats = np.sum([np.interp(sign, *curve) for sign, curve in pairs], axis=0)
-        return total
+        return reduce(np.add, [np.interp(sign, *curve) for sign, curve in pairs])
 
 
 def signs_of_novelty(

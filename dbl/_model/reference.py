@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dbl._batches import chunks
+from dbl._model.committee import CommitteeModel
 from dbl._model.details import NO_SCALE, Details, LocalScale
 from dbl._model.model import AnyModel
 from dbl._model.novelty import NoveltyScore, signs_of_novelty
 from dbl._types import Floats, Integers, Points
 
 BLOCK_VALUES = 2**22
+SIGN_NOISE = 2.0**-21
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,31 @@ class Reference:
         return replace(self, exemplars=replace(self.exemplars, by_class=by_class))
 
     def judge(
-        self, model: AnyModel, points: Points, threads: int
+        self, model: AnyModel, points: Points, threads: int, is_held_out: bool = False
     ) -> Iterator[tuple[slice, Details, Floats]]:
-        """Give each block of rows with its details, any scales among them, and its novelty."""
+        """Give each block of rows with its details, any scales among them, and its novelty.
+
+        A held-out row counts as a little stranger, so that its twin in another dtype ties with it.
+        """
         outline, has_classes = self.novelty.outline, self.thresholds is not None
         for some, block in in_blocks(model, points):
             details = model.details(block, threads, int(outline is None), self.scale or NO_SCALE)
             signs = signs_of_novelty(outline, block, details, has_classes, threads)
+            if is_held_out:
+                noises = (self._distance_unit(model), 1, 1)
+                signs = [
+                    sign + SIGN_NOISE * (sign + unit)
+                    for sign, unit in zip(signs, noises, strict=False)
+                ]
             yield some, details, self.novelty.apply(signs)
+
+    def _distance_unit(self, model: AnyModel) -> float:
+        """Return the size of the coordinates between which novelty measures distances."""
+        if self.novelty.outline is not None or isinstance(model, CommitteeModel):
+            return 1
+        points = model.representatives
+        has_coordinates = points.ndim == 2 and points.dtype.kind == "f"
+        return float(np.nan_to_num(abs(points[:64]).mean())) if has_coordinates else 0
 
 
 def in_blocks(model: AnyModel, points: Points) -> Iterator[tuple[slice, Points]]:

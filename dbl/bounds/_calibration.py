@@ -11,15 +11,18 @@ import numpy as np
 
 from dbl import _core
 from dbl._caching import cached_property
+from dbl._grids import to_bits
 from dbl._types import Floats, Integers
 from dbl.bounds._held_out import Holdout
 from dbl.bounds._outcomes import TargetResults
-from dbl.bounds._repeats import add_by
+from dbl.bounds._weighting import Weighting, weigh_new_values
 
 MOST_RANKED_ENTRIES = 2**23
 """An AUC needs every class's probability, so with very many classes it takes fewer rows."""
-KEPT_BITS = 24
+KEPT_BITS, NOVELTY_BITS = 24, 12
 """Of a score, which is rounded up to them."""
+SINGLE_NOISE = 2.0**-19
+"""An answer may change by this share if a row comes in another dtype, or in another batch."""
 PERCENTILES, LOWER_THRESHOLDS = 100, 20
 
 
@@ -60,6 +63,8 @@ class ScoredRows:
     """The greatest probability of each row."""
     ranked_chances: Floats | None = None
     """All the probabilities, of the rows that count towards the AUCs."""
+    noises: Floats | None = None
+    """For a regressor: by how much rounding its prediction could change a score."""
 
     @classmethod
     def of_classes(
@@ -72,7 +77,9 @@ class ScoredRows:
     @classmethod
     def of_targets(cls, results: TargetResults, scales: Floats | None) -> Self:
         with np.errstate(over="ignore"):
-            return cls(results.misses / (1 if scales is None else scales), None, results.levels)
+            units, sizes = 1 if scales is None else scales, np.abs(results.levels)
+            noises = SINGLE_NOISE * sizes / units
+            return cls(results.misses / units, None, results.levels, noises=noises)
 
     @classmethod
     def joined(cls, batches: list[Self]) -> Self:
@@ -88,19 +95,7 @@ def confidence_thresholds(training_tops: Floats) -> Floats:
     """
     reached = np.quantile(training_tops, np.linspace(0.99, 0, PERCENTILES), method="lower")
     lower = np.linspace(reached[-1], 0, LOWER_THRESHOLDS + 1)[1:]
-    return -_rounded_up(-np.append(reached, lower))
-
-
-class Weighting(NamedTuple):
-    """Each has a row for statements on all the rows and, of a classifier, one for those on a class.
-
-    Under the guard, a kind of row gets back the weight that it had before any copying.
-    """
-
-    weights: Floats
-    """Of each held-out row. Under the guard only one row of each new value has any."""
-    missing: Floats
-    """For each class, the weight of the kinds that have no new value. They count as failures."""
+    return -_rounded_up((SINGLE_NOISE - 1) * np.append(reached, lower)) + 0.0
 
 
 @dataclass(frozen=True)
@@ -111,7 +106,7 @@ class Calibration:
     novelty: Floats | None
     weights: Floats | None
     missing: Floats | None
-    """Those two are the ``Weighting`` of the new values, if any row repeats."""
+    """These two and ``lookalikes`` are the ``Weighting`` of the new values, if any row repeats."""
     n_classes: int = 0
     classes: Integers | None = None
     predicted: Integers | None = None
@@ -120,18 +115,22 @@ class Calibration:
     """The first of the thresholds that a row's top probability reaches."""
     aucs: Floats | None = None
     """For each class, its AUC and the rows that count towards it; then the same of new values."""
+    lookalikes: Floats | None = None
 
     @classmethod
     def measure(
         cls, rows: ScoredRows, holdout: Holdout, draw: Draw, thresholds: Floats | None
     ) -> Self:
         n_classes = 0 if rows.ranked_chances is None else rows.ranked_chances.shape[1]
-        scores = _rounded_up(rows.scores)
+        scores = _rounded_up(_with_room_for_ties(rows))
         # Ties stay in random order, so that nothing links a score to its row's number.
         order = draw.places[np.argsort(-scores[draw.places], kind="stable")]
-        guard = _weigh_new_values(rows, holdout, draw.places, n_classes)
+        answers = (rows.classes, rows.predicted, rows.levels)
+        guard = weigh_new_values(holdout.repeats, draw.places, n_classes, *answers)
         weights, missing = (None, None) if guard is None else (guard[0].take(order, 1), guard[1])
-        novelty = None if rows.novelty is None else _rounded_up(rows.novelty[order])
+        novelty = (
+            None if rows.novelty is None else to_bits(rows.novelty[order], NOVELTY_BITS, np.ceil)
+        )
         result = cls(scores[order], novelty, weights, missing)
         if thresholds is None:
             return result
@@ -151,6 +150,7 @@ class Calibration:
             thresholds=thresholds,
             levels=np.searchsorted(-thresholds, -rows.tops[order]).astype(np.int64),
             aucs=np.vstack(aucs),
+            lookalikes=guard and guard.lookalikes,
         )
 
     def record(self) -> dict[str, Any]:
@@ -164,7 +164,16 @@ class Calibration:
         plain = Weighting(np.ones((2, len(self))), np.zeros((2, self.n_classes + 1)))
         if allow_repeats or self.weights is None or self.missing is None:
             return [plain]
-        return [plain, Weighting(self.weights, self.missing)]
+        return [
+            plain,
+            Weighting(
+                self.weights, self.missing, 0 if self.lookalikes is None else self.lookalikes
+            ),
+        ]
+
+    @cached_property
+    def has_unknown_classes(self) -> bool:
+        return bool(np.any(self.classes == self.n_classes))
 
     @cached_property
     def cutoffs(self) -> Any:
@@ -188,8 +197,11 @@ class Calibration:
     def p_values(self, scores: Floats, allow_repeats: bool) -> Floats:
         """Return the chance that an ordinary new row scores at least as high as each of these."""
         tails = self._tails[0 if allow_repeats else -1]
-        p_values: Floats = tails[np.searchsorted(self._negated, -scores, side="right")]
+        p_values: Floats = tails[self._negated.searchsorted(-scores, "right")]
         return p_values
+
+    def least_p_value(self, allow_repeats: bool) -> float:
+        return float(self._tails[0 if allow_repeats else -1, 0])
 
     @cached_property
     def _negated(self) -> Floats:
@@ -199,7 +211,7 @@ class Calibration:
     def _tails(self) -> Floats:
         """The p-value for each number of rows above; then the greater of that and the guard's."""
         tails = []
-        for (weights, *_), (missing, *_) in self.weightings(False):
+        for (weights, *_), (missing, *_), _ in self.weightings(False):
             above, count = np.append(0, np.cumsum(weights)) + missing.sum(), effective_rows(weights)
             tails.append((1 + above * count / above[-1]) / (count + 1))
         return np.maximum.accumulate(tails).clip(max=1)
@@ -209,44 +221,34 @@ class Calibration:
 
 
 def effective_rows(weights: Floats) -> int:
-    """Uneven weights tell only as much as fewer rows would, by Kish's formula."""
-    return int(weights.sum() ** 2 / max(np.sum(weights**2), 1e-300) + 1e-6)
+    """Uneven weights tell at least as much as so many rows of the heaviest weight would."""
+    return int(weights.sum() / max(weights.max(initial=0), 1e-300) + 1e-6)
 
 
 def _rounded_up(scores: Floats) -> Floats:
     """A score rises strictly unless it is 0, so that a tie survives a change in its last bits."""
     with np.errstate(over="ignore"):
-        fractions, exponents = np.frexp(scores * (1 + np.sign(scores) * 2.0**-40))
-        rounded: Floats = np.ldexp(np.ceil(np.ldexp(fractions, KEPT_BITS)), exponents - KEPT_BITS)
-    return rounded + 0.0
+        rounded: Floats = to_bits(scores * (1 + np.sign(scores) * 2.0**-40), KEPT_BITS, np.ceil)
+    return rounded
+
+
+def _with_room_for_ties(rows: ScoredRows) -> Floats:
+    """Raise tied scores by the noise of float32, which could otherwise lift a whole tie over them.
+
+    A miss is as noisy as its prediction is large.
+    """
+    margins = np.abs(rows.scores) * SINGLE_NOISE
+    if rows.noises is not None:
+        margins += np.minimum(rows.noises, rows.scores / 128)
+    order, is_tied = np.argsort(rows.scores), np.zeros(len(margins), bool)
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_near = np.diff(rows.scores[order]) <= margins[order[1:]] / 4
+        is_tied[order[1:][is_near]] = is_tied[order[:-1][is_near]] = True
+        return np.where(is_tied, rows.scores + margins, rows.scores)
 
 
 USUAL_THRESHOLDS = confidence_thresholds(1 - np.geomspace(1e-4, 0.7, 1000))
 """For a model of whose training rows nothing is known."""
-
-
-def _weigh_new_values(
-    rows: ScoredRows, holdout: Holdout, drawn: Integers, n_classes: int
-) -> Weighting | None:
-    """Return None if no drawn row repeats. The weights are those of all the held-out rows."""
-    repeats = holdout.repeats
-    if (repeats.in_all[drawn] == 1).all():
-        return None
-    one_part = np.zeros(len(rows.scores), np.int64)
-    classes = one_part if rows.classes is None else rows.classes
-    divisions = [repeats.strata(classes, one_part, rows.levels)]
-    if rows.classes is not None:
-        divisions.append(np.maximum(divisions[0], repeats.strata(classes, classes)))
-    originals, is_new = np.zeros((2, len(classes)))
-    originals[drawn] = 1 / repeats.in_all[drawn]
-    firsts = drawn[np.unique(repeats.values[drawn], return_index=True)[1]]
-    is_new[firsts] = repeats.in_all[firsts] == repeats.in_holdout[firsts]
-    weights, missing = [], []
-    for strata in divisions:
-        n_new = add_by(strata, is_new)[strata]
-        weights.append(is_new * add_by(strata, originals)[strata] / n_new.clip(min=1))
-        missing.append(np.bincount(classes, originals * (n_new == 0), n_classes + 1))
-    return Weighting(np.array(weights), np.array(missing, np.float64))
 
 
 def _aucs(chances: Any, classes: Integers, weights: Floats, missing: Floats) -> Floats:

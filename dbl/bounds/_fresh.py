@@ -104,6 +104,8 @@ def measure_fresh_rows(
     predicted, is_known = _predict_watched(model, X, hashes, allow_repeats)
     if not is_row_wise(model, X):
         raise ValueError(f"this model has no certificate: {DEPENDS_ON_BATCH}")
+    if hasattr(inner := _directly_inside(model), "_is_in_parliament"):
+        is_known |= inner._is_in_parliament(X)
     everyone, group_of_row = np.arange(len(predicted)), read_groups(groups, len(predicted))
     repeats = HeldRepeats.find(rows, hashes, everyone, group_of_row)
     repeats = replace(repeats, in_all=repeats.in_all + is_known)
@@ -135,8 +137,13 @@ def _predict_watched(
 
 def as_the_model_reads(model: Any, X: Any) -> Any:
     """Return rows that are equal wherever a dbl model cannot tell the given ones apart."""
-    inner = model.estimator_ if hasattr(model, "_narrowed") and model._columns is None else model
+    inner = _directly_inside(model)
     return inner._canonical(X) if hasattr(inner, "_canonical") else X
+
+
+def _directly_inside(model: Any) -> Any:
+    """Return the estimator to which a ``Certified`` passes rows unchanged, or else the model."""
+    return model.estimator_ if hasattr(model, "_narrowed") and model._columns is None else model
 
 
 def _count_witnesses(model: Any) -> int | None:

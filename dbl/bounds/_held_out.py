@@ -117,8 +117,8 @@ class Sums:
 class NewValues:
     """The sums over the held-out values that no training row has, with each value counted once.
 
-    ``n_repeats`` held-out rows repeat another row. ``missing`` is the weight of the strata that
-    have no new value, and it counts at the worst loss.
+    ``n_repeats`` held-out rows repeat another row. ``missing`` is the weight that counts at the
+    worst loss.
     """
 
     sums: Sums
@@ -194,9 +194,9 @@ class ClassLosses(Losses):
         if repeats.n_repeats:
             one_part = np.zeros_like(classes)
             strata = repeats.strata(classes, one_part)
-            overall = repeats.weigh(shares, strata, one_part)
+            overall = repeats.weigh(shares, strata, one_part, is_wrong)
             strata = np.maximum(strata, repeats.strata(classes, classes))
-            each = repeats.weigh(class_shares, strata, classes)
+            each = repeats.weigh(class_shares, strata, classes, is_wrong)
             errors = each.measured * is_wrong + each.missing
             before_copying = outcomes.labels.T @ (shares / repeats.in_all)
             sums = add_up(overall.measured, errors, each.n_units, before_copying)

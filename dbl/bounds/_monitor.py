@@ -11,7 +11,7 @@ from dbl._inputs.sequences import as_numbers, read_column, refuse_any
 from dbl._inputs.settings import read_length, read_probability
 from dbl._types import Floats
 from dbl.bounds._certificate import Certificate
-from dbl.bounds._split import read_groups
+from dbl.bounds._split import read_groups, require_groups
 
 STAKES = 0.5 ** np.arange(1, 13)
 """The shares of its wealth that each bet puts on the next loss being above the limit."""
@@ -49,7 +49,9 @@ class Monitor:
 
     def __init__(self, certificate: Certificate | float, alpha: float = 0.05) -> None:
         self._highest_loss, self._caps_losses = math.inf, False
+        self._unit, self._counts_misses = getattr(certificate, "unit", None), False
         if isinstance(certificate, Certificate):
+            self._counts_misses = certificate.tolerance is not None
             self.limit, floor = certificate.bound, certificate.floor
             if floor is not None:
                 self._highest_loss, self._caps_losses = -math.log(floor), True
@@ -88,6 +90,7 @@ class Monitor:
         groups : array-like, default=None
             Each group counts once, by its mean loss, so all its rows must come in one call.
         """
+        require_groups(self._unit, groups)
         losses = _mean_by_group(self._read(losses), groups)
         for some in chunks(len(losses), 4096):
             self._bet(losses[some])
@@ -103,6 +106,9 @@ class Monitor:
             values = np.minimum(values, self._highest_loss)
         is_faulty = ~((values >= 0) & (values <= self._highest_loss + 1e-9))
         refuse_any(is_faulty, values, "losses", f"a loss is from 0 to {self._highest_loss:g}")
+        if self._counts_misses:
+            cause = "a loss is 1 for a miss beyond the tolerance, and otherwise 0"
+            refuse_any(values % 1 > 0, values, "losses", cause)
         return values
 
     def _bet(self, losses: Floats) -> None:

@@ -23,7 +23,7 @@ from dbl.bounds._certificate import Certificate
 SAMPLED_VALUES, PROBED_VALUES, COMPARED_ROWS = 2**16, 2**21, 1500
 MANY_COPIED = 0.08
 """Where a smaller share of the values has copies, they are taken to be like their class."""
-UNEVEN = 0.8
+UNEVEN = 0.9
 """The effective number of rows is used once it falls below this share of the true one."""
 
 
@@ -90,7 +90,9 @@ class HeldRepeats:
         shares: Floats = (self.in_all == self.in_holdout) / self.in_holdout
         return shares
 
-    def weigh(self, shares: Floats, strata: Integers, parts: Integers) -> "NewWeights":
+    def weigh(
+        self, shares: Floats, strata: Integers, parts: Integers, is_wrong: Any = 0
+    ) -> "NewWeights":
         """Weigh the new rows, so that each stratum has the weight that it had before any copying.
 
         ``shares`` is each row's share of its unit. Each of the ``parts`` gets a bound of its own.
@@ -98,15 +100,18 @@ class HeldRepeats:
         new, original = shares * self._new_shares(), shares / self.in_all
         masses = add_by(strata, new)[strata]
         factors = add_by(strata, original)[strata] / masses.clip(min=1e-300) * (new > 0)
-        # Very uneven weights tell only as much as fewer rows would, by Kish's formula.
-        effective = add_by(parts, new * factors) ** 2
-        effective /= add_by(parts, new * factors**2).clip(min=1e-300)
-        counts = add_by(parts, new)
-        counts = np.floor(np.where(effective < UNEVEN * counts, effective, counts) + 1e-6)
-        scales = (counts / add_by(parts, original).clip(min=1e-300))[parts]
-        return NewWeights(
-            scales * new * factors, scales * original * (masses == 0), counts.astype(np.int64)
+        all_rows, failed = (
+            [add_by(parts, amounts * factors**power) for power in (1, 2)]
+            for amounts in (new, new * is_wrong)
         )
+        counts = add_by(parts, new)
+        effective, supposed = effective_counts(all_rows, failed, greatest_by(parts, factors))
+        is_uneven = effective < UNEVEN * counts
+        counts = np.floor(np.where(is_uneven, effective, counts) + 1e-6)
+        supposed = (supposed * is_uneven / add_by(parts, original).clip(min=1e-300))[parts]
+        scales = (counts / add_by(parts, original).clip(min=1e-300))[parts]
+        missing = original * (scales * (masses == 0) + supposed)
+        return NewWeights(scales * new * factors, missing, counts.astype(np.int64))
 
 
 class NewWeights(NamedTuple):
@@ -114,8 +119,19 @@ class NewWeights(NamedTuple):
 
     measured: Floats
     missing: Floats
-    """Of the rows whose stratum has no new value, which count at the worst loss."""
+    """What counts at the worst loss: strata that have no new value, and any supposed failure."""
     n_units: Integers
+
+
+def effective_counts(all_rows: Any, failed: Any, heaviest: Floats) -> tuple[Floats, Floats]:
+    """Return how many rows of equal weight would tell as much, and the failures to add to theirs.
+
+    The first two are each the sum of the weights and that of their squares. The core's
+    ``WeightedRows`` has the reasons.
+    """
+    of_failures = (failed[1] + heaviest**2) / (failed[0] + heaviest).clip(min=1e-300)
+    units = np.maximum(all_rows[1] / all_rows[0].clip(min=1e-300), of_failures).clip(min=1e-300)
+    return all_rows[0] / units, (heaviest / units - 1 - 1e-9).clip(min=0)
 
 
 def _neighbours_agree(columns: Floats, excess: Floats) -> bool:
@@ -142,6 +158,13 @@ def held_columns(X: Any, held: Integers, n_held: int) -> Floats:
 def add_by(places: Integers, weights: Any) -> Floats:
     """Return the total weight at each place."""
     return np.bincount(places, weights).astype(np.float64)
+
+
+def greatest_by(places: Integers, weights: Floats, size: int = 0) -> Floats:
+    """Return the greatest weight at each place."""
+    greatest = np.zeros(max(size, places.max(initial=-1) + 1))
+    np.maximum.at(greatest, places, weights)
+    return greatest
 
 
 def count_units(values: Hashes, hashes: Hashes, groups: Integers | None) -> Any:

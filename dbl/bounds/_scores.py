@@ -12,7 +12,9 @@ from dbl._types import Floats
 from dbl.bounds._calibration import Calibration
 from dbl.bounds._certificate import ScoreCertificate
 from dbl.bounds._held_out import Units
+from dbl.bounds._repeats import effective_counts, greatest_by
 from dbl.bounds._tails import clopper_pearson, kl_inverse
+from dbl.bounds._weighting import Weighting
 
 SCORES = ("precision", "recall", "f1", "balanced_accuracy", "roc_auc")
 _KNOWN_CLASSES = "The classes were known beforehand."
@@ -63,25 +65,28 @@ def certify_score(
     calibration: Calibration,
     units: Units,
     classes: NDArray[Any],
+    n_unknown: int,
     score: str,
     positive: Any,
     average: str | None,
     delta: float,
     allow_repeats: bool,
 ) -> ScoreCertificate:
+    """``n_unknown`` further classes occur in the holdout alone, and count as 0 in a mean."""
     read_option(score, "score", SCORES)
     delta, label = read_probability(delta, "delta"), _read_class(classes, score, positive, average)
     chosen = np.arange(len(classes)) if label is None else np.array([label])
     bounds = [
         _bound_auc(calibration, guard, chosen, delta)
         if score == "roc_auc"
-        else _bound_counts(calibration, *weighting, score, chosen, delta)
+        else _bound_counts(calibration, weighting, score, chosen, delta)
         for guard, weighting in enumerate(calibration.weightings(allow_repeats))
     ]
     lower = min(bound.lower for bound in bounds)
+    known = len(classes) / (len(classes) + n_unknown * (label is None))
     return ScoreCertificate(
-        lower,
-        bounds[0].empirical,
+        known * lower,
+        known * bounds[0].empirical,
         delta,
         bounds[0].n_rows,
         score,
@@ -121,19 +126,25 @@ def _bound_auc(calibration: Calibration, guard: int, chosen: Any, delta: float) 
 
 
 def _bound_counts(
-    rows: Calibration, weights: Floats, missing: Floats, score: str, chosen: Any, delta: float
+    rows: Calibration, weighting: Weighting, score: str, chosen: Any, delta: float
 ) -> _Bound:
     """Each score is the share of true positives among some rows, whose number is taken as given."""
     assert rows.classes is not None
     assert rows.predicted is not None
-    classes, predicted = rows.classes, rows.predicted
+    classes, predicted, (weights, missing, lookalikes) = rows.classes, rows.predicted, weighting
     is_right, size = classes == predicted, missing.shape[1]
     # The kinds of trial, each with its rows, the class that they count for, and its missing weight.
     kinds = [(weights[1] * is_right, classes, np.zeros(size))]
+    heaviest = np.zeros(size)
     if score != "precision":
         kinds.append((weights[1] * ~is_right, classes, missing[1]))
+        heaviest = greatest_by(classes, weights[1], size)
     if score in ("precision", "f1"):
-        kinds.append((weights[0] * ~is_right, predicted, missing[0].sum() - missing[0]))
+        unseen = np.maximum(missing[0].sum() - missing[0], lookalikes)
+        kinds.append((weights[0] * ~is_right, predicted, unseen))
+        of_class = greatest_by(classes, weights[0], size)
+        second, first = np.sort(of_class)[-2:]
+        heaviest = np.maximum(heaviest, np.where(of_class < first, first, second))
     sums = np.array(
         [
             [np.bincount(places, amounts, size), np.bincount(places, amounts**2, size), unseen]
@@ -142,8 +153,10 @@ def _bound_counts(
     )[:, :, chosen]
     measured, squares, unseen = sums.sum(axis=0)
     shares = sums[0, 0] / (measured + unseen).clip(min=1e-300)
-    n_rows = np.floor(measured**2 / squares.clip(min=1e-300) + 1e-6).astype(np.int64)
-    n_right = np.floor(shares * n_rows + 1e-6).astype(np.int64)
+    failures = sums[1:, :2].sum(axis=0)
+    effective, supposed = effective_counts((measured, squares), failures, heaviest[chosen])
+    n_rows = np.floor(effective + 1e-6).astype(np.int64)
+    n_right = np.floor(shares * n_rows - supposed + 1e-6).astype(np.int64).clip(min=0)
     if score == "balanced_accuracy":
         lower = balanced_accuracy_at_least(n_right, n_rows, delta)
         return _Bound(lower, float(shares.mean()), int(n_rows.sum()))

@@ -43,3 +43,12 @@ def _count_held_units(holdout: Any, rows: int, units: int) -> int:
     raise ValueError(
         f"holdout must be 'auto', a share in [0, 1) or a number of rows, got {holdout!r}"
     )
+
+
+def require_groups(unit: str | None, groups: Any) -> None:
+    """``unit`` is that of a model's held-out rows, which further rows are likely to share."""
+    if unit == "groups" and groups is None:
+        raise ValueError(
+            "the model's rows came in groups, so these need groups= too; if each is independent "
+            "of the others, pass groups=np.arange(n_rows)"
+        )

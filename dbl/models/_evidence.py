@@ -117,7 +117,9 @@ class Measurement:
             replace(
                 truth.take(some).score(details, np.flatnonzero(is_ranked[some])), novelty=novelty
             )
-            for some, details, novelty in self.reference.judge(self.model, points, batch.threads)
+            for some, details, novelty in self.reference.judge(
+                self.model, points, batch.threads, True
+            )
         ]
 
 

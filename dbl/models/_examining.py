@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
+from dbl._inputs.fingerprint import watching
 from dbl._inputs.sequences import count_rows
 from dbl._inputs.settings import read_count, read_probability, read_threads
 from dbl._model.committee import CommitteeModel
 from dbl._model.details import greatest_of_rows
+from dbl._model.model import Model
 from dbl._model.reference import Reference, in_blocks
 from dbl._types import Floats
 from dbl.bounds._calibration import Calibration, effective_rows
@@ -21,6 +22,7 @@ from dbl.bounds._held_out import NO_HOLDOUT, Units
 from dbl.models._evidence import Evidence
 from dbl.models._guarantees import Guarantees, read_cutoffs, require_calibration, shortfall
 from dbl.models._metric_model import MetricModel
+from dbl.models._parliament import Parliament
 from dbl.models._wrappers import require_outermost
 from dbl.models.explanation import Explanation
 
@@ -30,6 +32,7 @@ LISTED_IN_A_COMMITTEE = 5
 class ExaminingModel(Guarantees, MetricModel):
     """A k-NR model's guarantees, novelty and explanations."""
 
+    parliament: Any
     _evidence: Evidence
     _calibration: Calibration | None
     _reference: Reference | None
@@ -79,7 +82,7 @@ class ExaminingModel(Guarantees, MetricModel):
         """
         calibration, units = self._novelty_calibration()
         p_values = calibration.p_values(self._novelty_scores(X), allow_repeats)
-        if calibration.p_values(np.array([math.inf]), allow_repeats)[0] > 0.05 + 1e-12:
+        if calibration.least_p_value(allow_repeats) > 0.05 + 1e-12:
             counted = effective_rows(calibration.weightings(allow_repeats)[-1].weights[0])
             cause = shortfall(19, counted, len(calibration), units.unit)
             warnings.warn(f"no p-value can be as low as 0.05: {cause}", stacklevel=2)
@@ -110,20 +113,20 @@ class ExaminingModel(Guarantees, MetricModel):
     ) -> tuple[float, str | None]:
         """Return the score above which a row is novel, and if that is infinite the cause."""
         calibration, units = self._novelty_calibration()
-        coverage = 1 - read_probability(rate, "rate")
+        coverage = min(1 - read_probability(rate, "rate"), 1 - 2**-53)
         cutoffs = read_cutoffs(calibration, coverage, delta, False, allow_repeats)
         cause = shortfall(cutoffs.rows_needed, cutoffs.rows[0], len(calibration), units.unit)
         return cutoffs.scores[0], cause if cutoffs.scores[0] == math.inf else None
 
     def _novelty_calibration(self) -> tuple[Calibration, Units]:
-        check_is_fitted(self)
+        self._require_fitted()
         self._required_reference()
         calibration, units = self._guaranteed()
         return calibration.of_novelty, units
 
-    def _novelty_scores(self, X: Any) -> Floats:
+    def _novelty_scores(self, X: Any, is_held_out: bool = False) -> Floats:
         points, threads = self._read_new_points(X), read_threads(self.n_jobs)
-        blocks = self._required_reference().judge(self._model, points, threads)
+        blocks = self._required_reference().judge(self._model, points, threads, is_held_out)
         return np.concatenate([scores for _, _, scores in blocks])
 
     def _required_reference(self) -> Reference:
@@ -135,7 +138,7 @@ class ExaminingModel(Guarantees, MetricModel):
         return self._reference
 
     def _certifiable_evidence(self) -> Evidence:
-        check_is_fitted(self)
+        self._require_fitted()
         require_outermost(self._fitted_by)
         return self._evidence
 
@@ -144,6 +147,24 @@ class ExaminingModel(Guarantees, MetricModel):
         if evidence.losses is None:
             raise evidence.refusal(f"{NO_HOLDOUT}, or pass fresh rows to calibrate", "guarantee")
         return require_calibration(self._calibration, evidence.losses), evidence.losses.units
+
+    def _measured_losses(self) -> Any:
+        self._require_fitted()
+        return self._evidence.losses
+
+    def _is_in_parliament(self, X: Any) -> Any:
+        """Mark the rows that a given parliament may be copied from."""
+        if (
+            isinstance(self.parliament, str)
+            or not isinstance(self._model, Model)
+            or self._model.metric._points_are_columns
+        ):
+            return False
+        unlabelled, threads = self._model.unlabelled, read_threads(self.n_jobs)
+        with watching():  # this is no question to the model
+            near = unlabelled.membership(self._read_new_points(X), threads)
+        slack = Parliament.of(unlabelled.search).slack(threads)
+        return near.distances[:, 0] <= slack[near.representatives[:, 0]]
 
     def _chances(self, X: Any) -> Floats:
         return self._values(X)
@@ -162,7 +183,7 @@ class ExaminingModel(Guarantees, MetricModel):
 
     def _with_fresh_rows(self, X: Any, fresh: MeasuredRows) -> None:
         reference, evidence = self._reference, self._evidence
-        novelty = None if reference is None else self._novelty_scores(X)
+        novelty = None if reference is None else self._novelty_scores(X, True)
         self._calibration = self._calibration_of(
             fresh, X, reference and reference.thresholds, novelty
         )

@@ -24,6 +24,7 @@ from dbl.bounds._calibration import USUAL_THRESHOLDS, Calibration, Draw, ScoredR
 from dbl.bounds._certificate import WAYS_OUT, ScoreCertificate
 from dbl.bounds._fresh import MeasuredRows, measure_fresh_rows
 from dbl.bounds._held_out import Losses, Units
+from dbl.bounds._split import require_groups
 from dbl.bounds._outcomes import ClassResults
 from dbl.bounds._scores import certify_score
 
@@ -39,6 +40,10 @@ class Guarantees(ABC):
     @abstractmethod
     def _guaranteed(self) -> tuple[Calibration, Units]:
         """Return the held-out rows' scores, or say why the model cannot vouch for them."""
+
+    @abstractmethod
+    def _measured_losses(self) -> Any:
+        """Return those of the held-out rows, whether or not they are still valid."""
 
     @abstractmethod
     def _chances(self, X: Any) -> Any:
@@ -61,7 +66,8 @@ class Guarantees(ABC):
         No prediction changes. The arguments are as in :func:`dbl.bounds.holdout`, and
         ``allow_repeats`` holds for all later calls.
         """
-        X = list(X) if isinstance(X, Iterator) else X
+        X, losses = list(X) if isinstance(X, Iterator) else X, self._measured_losses()
+        require_groups(losses and losses.units.unit, groups)
         fresh = measure_fresh_rows(self, X, y, groups, allow_repeats, with_probabilities=True)
         changed = copy(self)  # so that a failure loses nothing
         changed._with_fresh_rows(X, fresh)
@@ -124,9 +130,26 @@ class Guarantees(ABC):
         _require_chances(calibration)
         cutoffs = read_cutoffs(calibration, coverage, delta, by_class, allow_repeats)
         sets = cutoffs.mark_sets(self._chances(X))
-        if max(cutoffs.scores) >= 0:
+        if (by_class or 0 <= max(cutoffs.scores) < math.inf) and (
+            unknown := self._unknown_classes()
+        ):
+            warnings.warn(
+                f"the coverage is not met: the held-out rows have the classes {unknown!r:.200}, "
+                "which the model does not know and so no set holds; fit it on rows of those too",
+                stacklevel=2,
+            )
+        elif max(cutoffs.scores) >= 0:
             warnings.warn(self._why_full(calibration, units, cutoffs, by_class), stacklevel=2)
         return sets
+
+    def _unknown_classes(self) -> list[Any]:
+        """Return those of the held-out rows that the model cannot predict."""
+        losses, calibration = self._measured_losses(), self._guaranteed()[0]
+        if not calibration.has_unknown_classes:
+            return []
+        seen = [name for name, (_, count) in losses.sums.by_class.items() if count]
+        places = class_places(np.fromiter(seen, object, len(seen)), self.classes_)
+        return [plain_label(name) for name, place in zip(seen, places, strict=True) if place < 0]
 
     def _why_full(
         self, calibration: Calibration, units: Units, cutoffs: _core.Cutoffs, by_class: bool
@@ -226,7 +249,7 @@ class Guarantees(ABC):
         calibration, units = self._guaranteed()
         if score == "roc_auc":
             _require_chances(calibration)
-        request = (score, positive, average, delta, allow_repeats)
+        request = (len(self._unknown_classes()), score, positive, average, delta, allow_repeats)
         certificate = certify_score(calibration, units, self.classes_, *request)
         return replace(certificate, model=identify(self))
 

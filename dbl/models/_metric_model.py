@@ -45,8 +45,13 @@ class MetricModel(Saveable, BaseEstimator):
         self.__dict__ = model.__dict__
         return self
 
+    def _require_fitted(self) -> None:
+        """scikit-learn's own check builds the tags, which takes longer than predicting a row."""
+        if "_model" not in vars(self):
+            check_is_fitted(self)
+
     def _read_new_points(self, X: Any) -> Points:
-        check_is_fitted(self)
+        self._require_fitted()
         model = self._model
         names = self._columns or []
         if holds_records(X) and len(names) == 1 and not has_named_columns(self):

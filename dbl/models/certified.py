@@ -230,6 +230,10 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
         losses = self._held_out_losses()
         return require_calibration(self._calibration, losses), losses.units
 
+    def _measured_losses(self) -> Any:
+        check_is_fitted(self)
+        return self._losses
+
     def _chances(self, X: Any) -> Floats | None:
         """A decision function is squeezed into the range of probabilities, keeping its order."""
         if hasattr(self, "predict_proba"):

@@ -46,13 +46,11 @@ class DriftMonitor(Monitor):
         self._cutoff, obstacle = model._novelty_cutoff(NOVEL_SHARE, delta, allow_repeats)
         if obstacle is not None:
             raise ValueError(f"this model could never notice drift: {obstacle}")
-        self._model = copy(model)
+        self._model, self._unit = copy(model), model._guaranteed()[1].unit
 
     def update(self, X: Any, groups: Any = None) -> bool:
         """Take the next rows in the order of their arrival, and return ``alarm``.
 
         If the model was fitted with groups, pass those of these rows, as in :meth:`Monitor.update`.
         """
-        if groups is None and self._model._guaranteed()[1].unit == "groups":
-            raise ValueError("the model's rows came in groups, so these need groups= too")
         return super().update(self._model._novelty_scores(X) > self._cutoff, groups)

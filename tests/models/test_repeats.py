@@ -167,7 +167,7 @@ def test_copies_of_every_kind_of_point_are_seen_and_nothing_else(kind):
     assert model.certify() == model.certify(allow_repeats=True)
 
 
-def new_row_oracle(X, y, held, losses):
+def new_row_oracle(X, y, held, losses, is_wrong=False):
     """Return the class-weighted mean loss of the new held-out values, and their number."""
     values = [row.tobytes() for row in X]
     copies, trained = Counter(values), {values[row] for row in np.delete(range(len(X)), held)}
@@ -176,12 +176,14 @@ def new_row_oracle(X, y, held, losses):
     for label in np.unique(y[held]):
         rates.append(np.mean([losses[row] for row in new if y[row] == label] or [1]))
         weights.append(sum(1 / copies[values[row]] for row in held if y[row] == label))
-    sizes = np.array([sum(y[row] == label for row in new) for label in np.unique(y[held])])
-    kept = np.array(weights)[sizes > 0]
-    effective = kept.sum() ** 2 / np.sum(kept**2 / sizes[sizes > 0])
-    return np.average(rates, weights=weights), int(effective) if effective < 0.8 * len(
-        new
-    ) else len(new)
+    of_class = dict(zip(np.unique(y[held]), weights, strict=True))
+    each = np.array([of_class[y[row]] / sum(y[list(new)] == y[row]) for row in new])
+    of_failures = np.append(each[is_wrong[list(new)]] if np.any(is_wrong) else [], each.max())
+    unit = max(np.average(some, weights=some) for some in (each, of_failures))
+    rate, count = np.average(rates, weights=weights), int(each.sum() / unit + 1e-6)
+    if each.sum() / unit >= 0.9 * len(new):
+        return rate, len(new)
+    return min(rate + max(each.max() / unit - 1, 0) / count, 1), count
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -196,10 +198,10 @@ def test_the_guard_equals_a_plain_loop(seed):
         ("absolute", None, 1 - chances, 1),
         ("log", 0.1, np.log(chances.clip(min=0.1)) / np.log(0.1), np.log(10)),
     ]:
-        rate, count = new_row_oracle(X, y, held, losses)
+        rate, count = new_row_oracle(X, y, held, losses, model.predict(X) != y)
         second = worst * kl_inverse(rate, np.log(20) / count)
         if loss == "zero_one":
-            second = clopper_pearson(math.ceil(rate * count), count)
+            second = clopper_pearson(math.ceil(rate * count - 1e-6), count)
         first = model.certify(0.05, loss, floor=floor, allow_repeats=True).bound
         assert model.certify(0.05, loss, floor=floor).bound == pytest.approx(max(first, second))
 

@@ -59,48 +59,65 @@ struct ConfidenceRule {
 
 namespace detail {
 
-/// Returns the j of the j-th largest of n scores, which at most `alpha` of new scores exceed.
-inline std::size_t cutoff_rank(std::size_t n, double alpha, std::optional<double> delta) {
-  const auto count = static_cast<double>(n);
+/// Whether so few failures of n show that at most `alpha` of new rows fail.
+inline bool are_few(std::size_t failures, std::size_t n, double alpha, std::optional<double> delta) {
+  const double expected = alpha * static_cast<double>(n);
+  const auto count = static_cast<double>(failures);
+  if (failures >= n) return false;
   // The margin undoes the rounding of a decimal, such as that of 0.29 x 100 to below 29.
-  if (!delta) return std::min(static_cast<std::size_t>((alpha + epsilon) * (count + 1)), n);
-  std::size_t low = 0;
-  std::size_t high = std::min(static_cast<std::size_t>(alpha * count) + 1, n);
-  while (low < high) {
-    const std::size_t middle = (low + high + 1) / 2;
-    const bool holds = log_binomial_tail(middle - 1, n, alpha) <= std::log(*delta);
-    holds ? low = middle : high = middle - 1;
-  }
-  return low;
+  if (!delta) return count + 1 <= (alpha + epsilon) * static_cast<double>(n + 1);
+  // Chernoff's bound settles most cases without the sum.
+  if (count < expected - std::sqrt(-2 * expected * std::log(*delta))) return true;
+  return count <= expected && log_binomial_tail(failures, n, alpha) <= std::log(*delta);
 }
 
-/// Returns the least n for which that j is not 0.
+/// Returns the least n for which no failure is few enough.
 inline std::size_t rows_for_a_cutoff(double alpha, std::optional<double> delta) {
   const double rows = delta ? std::log(*delta) / std::log1p(-alpha) : 1 / (alpha + epsilon) - 1;
   return static_cast<std::size_t>(std::clamp(std::ceil(rows), 1.0, 1e18));
 }
 
-/// The weights of some held-out rows. `missing` is that of rows that count as failures unseen.
-struct WeightedRows {
-  double measured = 0;
+/// The sum of some weights, and that of their squares.
+struct Mass {
+  double total = 0;
   double squares = 0;
+
+  void add(double weight) { *this += {weight, weight * weight}; }
+  void operator+=(const Mass& other) {
+    total += other.total;
+    squares += other.squares;
+  }
+};
+
+/// Some held-out rows under uneven weights, which tell only as much as fewer rows would.
+///
+/// A row counts for the typical weight of all the rows, or of the failed ones if that is more. One
+/// more failure of the heaviest weight is supposed, as by Fay and Feuer, since the few heavy rows
+/// may all have been lucky. Equal weights give the plain counts.
+struct WeightedRows {
+  Mass all;
+  Mass failed;
+  double heaviest = 0;
+  /// The weight of rows that count as failures unseen.
   double missing = 0;
 
-  void add(double weight) {
-    measured += weight;
-    squares += weight * weight;
-  }
-
-  /// Uneven weights tell only as much as fewer rows would, by Kish's formula.
   std::size_t count() const {
-    return squares > 0 ? static_cast<std::size_t>(measured / squares * measured + 1e-6) : 0;
+    return all.squares > 0 ? static_cast<std::size_t>(all.total / unit() + 1e-6) : 0;
   }
 
-  /// Returns how many of count() rows fail, if this much of the measured weight does.
-  std::size_t failures(double weight) const {
-    if (count() == 0) return 0;
-    const double rows = (weight + missing) * (static_cast<double>(count()) / (measured + missing));
-    return std::min(static_cast<std::size_t>(std::ceil(rows - 1e-6)), count());
+  bool pass(double alpha, std::optional<double> delta) const {
+    const auto n = static_cast<double>(count());
+    if (n == 0) return false;
+    const double failures = (failed.total + missing) * (n / (all.total + missing)) +
+                            std::max(heaviest / unit() - 1, 0.0);
+    return are_few(static_cast<std::size_t>(std::ceil(std::min(failures, n) - 1e-6)), count(),
+                   alpha, delta);
+  }
+
+ private:
+  double unit() const {
+    return std::max(all.squares / all.total,
+                    (failed.squares + heaviest * heaviest) / (failed.total + heaviest));
   }
 };
 
@@ -166,15 +183,15 @@ class Calibration {
     ConfidenceRule rule{infinity, size(), detail::rows_for_a_cutoff(max_error, delta)};
     const Answers all = answers({});
     const Answers fresh = weights_.size() > 0 && !allow_repeats ? answers(guard(false)) : all;
-    rule.rows = fresh.rows.back().count();
+    rule.rows = fresh.back().count();
     // The levels and their order are fixed by the number of rows alone, and the first failure ends
     // the test. The new values are fewer, so theirs starts further on.
     const std::size_t first_fresh = first_level(rule.rows, rule.rows_needed);
     for (std::size_t level = first_level(size(), rule.rows_needed); level < thresholds_.size();
          level = next_level(level)) {
-      if (!all.pass(level, max_error, delta)) break;
+      if (!all[level].pass(max_error, delta)) break;
       if (level < first_fresh) continue;
-      if (!fresh.pass(level, max_error, delta)) break;
+      if (!fresh[level].pass(max_error, delta)) break;
       rule.threshold = thresholds_[level];
     }
     return rule;
@@ -184,16 +201,8 @@ class Calibration {
   /// Threshold i is reached by i + 1 percent of the training rows. Lower ones may follow.
   static constexpr std::size_t percentiles = 100;
 
-  /// For each threshold, the rows that reach it and the weight of the wrong ones.
-  struct Answers {
-    std::vector<detail::WeightedRows> rows;
-    std::vector<double> wrong;
-
-    bool pass(std::size_t level, double max_error, double delta) const {
-      return rows[level].failures(wrong[level]) <
-             detail::cutoff_rank(rows[level].count(), max_error, delta);
-    }
-  };
+  /// For each threshold, the rows that reach it.
+  using Answers = std::vector<detail::WeightedRows>;
 
   static void require_probability(double value, const char* fault) {
     detail::require(value > 0 && value < 1, fault);
@@ -225,24 +234,24 @@ class Calibration {
   }
 
   Answers answers(const Weighting& weighting) const {
-    Answers result{std::vector<detail::WeightedRows>(thresholds_.size()),
-                   std::vector<double>(thresholds_.size())};
+    Answers result(thresholds_.size());
     for (std::size_t row = 0; row < size(); ++row) {
-      const auto level = static_cast<std::size_t>(levels_[row]);
-      result.rows[level].add(weighting.of(row));
-      result.wrong[level] += predicted_[row] != classes_[row] ? weighting.of(row) : 0;
+      detail::WeightedRows& rows = result[static_cast<std::size_t>(levels_[row])];
+      rows.all.add(weighting.of(row));
+      if (predicted_[row] != classes_[row]) rows.failed.add(weighting.of(row));
+      result[0].heaviest = std::max(result[0].heaviest, weighting.of(row));
     }
-    for (const double weight : weighting.missing) result.rows[0].missing += weight;
+    for (const double weight : weighting.missing) result[0].missing += weight;
     for (std::size_t level = 1; level < thresholds_.size(); ++level) {
-      result.rows[level].measured += result.rows[level - 1].measured;
-      result.rows[level].squares += result.rows[level - 1].squares;
-      result.rows[level].missing = result.rows[0].missing;
-      result.wrong[level] += result.wrong[level - 1];
+      result[level].all += result[level - 1].all;
+      result[level].failed += result[level - 1].failed;
+      result[level].heaviest = result[0].heaviest;
+      result[level].missing = result[0].missing;
     }
     return result;
   }
 
-  /// Raises each cutoff to the score at which j rows have failed, counting from the highest.
+  /// Raises each cutoff to the lowest score that has only few rows above it.
   void weaken(Cutoffs& result, const Weighting& weighting, bool by_class, double alpha,
               std::optional<double> delta) const {
     const std::size_t parts = result.scores.size();
@@ -250,24 +259,26 @@ class Calibration {
       return by_class ? static_cast<std::size_t>(classes_[row]) : 0;
     };
     std::vector<detail::WeightedRows> rows(parts + 1);  // the last is for unknown classes
-    for (std::size_t row = 0; row < size(); ++row) rows[part_of(row)].add(weighting.of(row));
+    for (std::size_t row = 0; row < size(); ++row) {
+      detail::WeightedRows& part = rows[part_of(row)];
+      part.all.add(weighting.of(row));
+      part.heaviest = std::max(part.heaviest, weighting.of(row));
+    }
     for (std::size_t i = 0; i < weighting.missing.size(); ++i)
       rows[by_class ? i : 0].missing += weighting.missing[i];
-    std::vector<std::size_t> ranks(parts + 1);
     for (std::size_t part = 0; part < parts; ++part)
-      ranks[part] = detail::cutoff_rank(rows[part].count(), alpha, delta);
-    std::vector<double> above(parts + 1);
+      result.rows[part] = std::min(result.rows[part], rows[part].count());
     std::vector<double> cutoffs(parts + 1, infinity);
+    std::vector<bool> has_ended(parts + 1);
     for (std::size_t row = 0; row < size(); ++row) {
       const std::size_t part = part_of(row);
-      if (weighting.of(row) > 0 && rows[part].failures(above[part]) < ranks[part])
-        cutoffs[part] = scores_[row];
-      above[part] += weighting.of(row);
+      if (weighting.of(row) == 0 || has_ended[part]) continue;
+      has_ended[part] = !rows[part].pass(alpha, delta);
+      if (!has_ended[part]) cutoffs[part] = scores_[row];
+      rows[part].failed.add(weighting.of(row));
     }
-    for (std::size_t part = 0; part < parts; ++part) {
+    for (std::size_t part = 0; part < parts; ++part)
       result.scores[part] = std::max(result.scores[part], cutoffs[part]);
-      result.rows[part] = std::min(result.rows[part], rows[part].count());
-    }
   }
 
   Record record_;
