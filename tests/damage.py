@@ -2,14 +2,25 @@
 
 import io
 import json
+import re
 import zipfile
 
 import numpy as np
+
+from dbl._files.archive import with_unpacked
 
 ODD_VALUES = [None, True, -1, 0, 1, 7, 2**31, 2**40, 2**63, 10**30, 0.5, 1e308, "inf", "x", [], {}]
 
 
 def parts_of(path):
+    """Return the header, and all the arrays as they were before any packing."""
+    header, members = members_of(path)
+    arrays = with_unpacked(header, members)
+    header.pop("packed", None)
+    return header, arrays
+
+
+def members_of(path):
     with np.load(path) as file:
         arrays = dict(file)
     return json.loads(arrays.pop("header").tobytes()), arrays
@@ -30,7 +41,7 @@ def with_huge_claim(path):
         for name in old.namelist():
             new.writestr(
                 name,
-                claim.getvalue() if "points" in name or "positions" in name else old.read(name),
+                claim.getvalue() if re.search("points|positions|packed", name) else old.read(name),
             )
     return file.getvalue()
 
@@ -43,6 +54,9 @@ def flipped(content, random):
 
 def mutated(path, random):
     """Change one value of the header or one array, and keep the checksums right."""
+    header, arrays = members_of(path)
+    if "packed" in header and random.random() < 0.3:
+        return _with_odd_packing(header, arrays, random)
     header, arrays = parts_of(path)
     if random.random() < 0.4:
         places = list(_places(header["model"]))
@@ -53,6 +67,32 @@ def mutated(path, random):
         name = random.choice(list(arrays))
         arrays[name] = _odd_array(arrays[name], random)
     return packed(header, arrays)
+
+
+def _with_odd_packing(header, members, random):
+    if random.random() < 0.3 and len(members["packed"]):
+        members["packed"] = _odd_array(members["packed"], random)
+    elif header["packed"]:
+        entry = header["packed"][random.integers(len(header["packed"]))]
+        places = [(entry, place) for place in range(len(entry))] + [(entry[2], 0), (entry[2], -1)]
+        holder, key = places[random.integers(len(places))]
+        choices = [
+            *ODD_VALUES,
+            2,
+            8,
+            63,
+            1000,
+            2**24,
+            "<f4",
+            "<f8",
+            "<i8",
+            "|u1",
+            "<U3",
+            "<f16",
+            "|O",
+        ]
+        holder[key] = choices[random.integers(len(choices))]
+    return packed(header, members)
 
 
 def _places(node):

@@ -86,8 +86,12 @@ def study_novelty(model, points, random, delta, **words):
     live = points[random.integers(len(points), size=LIVE_ROWS)]
     yield "novelty", 0.5, model.novelty(live[:1], **words)[0] <= delta
     yield "is_novel", MISSED, model.is_novel(points, MISSED, delta, **words).mean()
-    monitor = dbl.DriftMonitor(model, delta / 2, delta / 2, **words)
-    yield "DriftMonitor", 0.5, monitor.update(live, groups=np.arange(len(live)))
+    try:
+        monitor = dbl.DriftMonitor(model, delta / 2, delta / 2, **words)
+    except ValueError:  # too few rows count, and a refusal claims nothing
+        yield "DriftMonitor", 1, 0
+    else:
+        yield "DriftMonitor", 0.5, monitor.update(live, groups=np.arange(len(live)))
 
 
 def as_leaks(claims):

@@ -1,4 +1,4 @@
-"""The container: an uncompressed .npz, of which one array holds the bytes of a JSON header."""
+"""The container: an .npz of a JSON header, the packed arrays, and any that are left as they are."""
 
 import contextlib
 import io
@@ -12,9 +12,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from dbl._files.packing import MOST_ENTRIES, pack, unpack
+
 PathOrFile = str | os.PathLike[str] | BinaryIO
 
-HEADER = "header"
+HEADER, PACKED = "header", "packed"
+MOST_INFLATED = {HEADER: 2**24, PACKED: 10 * MOST_ENTRIES}
+"""Only these members may be deflated, and only up to so many bytes."""
+MOST_DEFLATION = 1032
 
 
 def open_archive(source: PathOrFile) -> BinaryIO:
@@ -29,11 +34,19 @@ def open_archive(source: PathOrFile) -> BinaryIO:
 
 
 def write_archive(target: PathOrFile, header: Any, arrays: dict[str, Any]) -> None:
-    text = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
+    listing, packed = pack(arrays)
+    text = json.dumps({**header, PACKED: listing}, allow_nan=False, separators=(",", ":"))
+    members = {
+        HEADER: np.frombuffer(text.encode(), np.uint8),
+        PACKED: np.frombuffer(packed, np.uint8),
+    }
+    members |= {
+        name: arrays[name] for name in sorted(arrays.keys() - {entry[0] for entry in listing})
+    }
     if isinstance(target, str | os.PathLike):
-        _replace_file(target, {HEADER: text, **arrays})
+        _replace_file(target, members)
     else:
-        _write_stream(target, {HEADER: text, **arrays})
+        _write_stream(target, members)
 
 
 def _require_binary_file(file: Any, method: str) -> None:
@@ -88,7 +101,10 @@ def _write_members(file: BinaryIO, arrays: dict[str, Any]) -> None:
     """NumPy 2.0's own writer leaves its archive open after a failure."""
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            if array.nbytes + 1024 < MOST_INFLATED.get(name, 0):
+                entry.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as member:
                 np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
 
 
@@ -100,18 +116,33 @@ def read_archive(file: BinaryIO) -> tuple[Any, dict[str, Any]]:
         # Of two models in one stream, zipfile would silently take the second.
         if members and min(member.header_offset for member in members) != 0:
             raise ValueError("other data comes before its arrays")
-        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
-            raise ValueError("it is compressed")
-        claimed = sum(max(member.file_size, member.compress_size) for member in members)
-        if claimed > size:
+        if sum(member.compress_size for member in members) > size:
             raise ValueError("its arrays claim to be larger than the file")
-        arrays = {
-            member.filename.removesuffix(".npy"): _read_array(archive.read(member))
-            for member in members
-        }
+        by_name = {member.filename.removesuffix(".npy"): member for member in members}
+        arrays = {name: _read_member(archive, name, member) for name, member in by_name.items()}
     if HEADER not in arrays:
         raise ValueError("it has no header")
     return json.loads(arrays.pop(HEADER).tobytes()), arrays
+
+
+def with_unpacked(header: Any, arrays: dict[str, Any]) -> dict[str, Any]:
+    """Return all the arrays of a file by name."""
+    if PACKED not in header:
+        return arrays
+    plain = {name: array for name, array in arrays.items() if name != PACKED}
+    return plain | unpack(header[PACKED], arrays[PACKED].tobytes())
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, member: zipfile.ZipInfo) -> Any:
+    most = member.compress_size
+    if member.compress_type == zipfile.ZIP_DEFLATED and name in MOST_INFLATED:
+        most = min(MOST_DEFLATION * most, MOST_INFLATED[name])
+    elif member.compress_type != zipfile.ZIP_STORED:
+        raise ValueError("an array that should be stored is compressed")
+    if member.file_size > most:
+        raise ValueError("its arrays claim to be larger than the file")
+    with archive.open(member) as file:
+        return _read_array(file.read(member.file_size))
 
 
 def _read_array(content: bytes) -> Any:

@@ -67,8 +67,9 @@ def _make_embedding(record: Record, n_columns: int | None) -> Embedding:
     encoder = record["encoder"] and Encoder(n_columns or 0, **record["encoder"])
     scaling = record["scaling"] and Scaling(**record["scaling"])
     n_features, factor = len(scaling.scales if scaling else encoder.marks), record["factor"]
-    importances = c.floats(1, 0, 1e200).read("importances", c.Arrays(record))
-    c.require(len(importances) == n_features, "the importances do not fit the features")
+    if (importances := record["importances"]) is not None:
+        c.floats(1, 0, 1e200).read("importances", c.Arrays(record))
+        c.require(len(importances) == n_features, "the importances do not fit the features")
     if factor is None:
         return Embedding(encoder, scaling, None, n_features, importances)
     return Embedding(encoder, scaling, padded(factor), factor.shape[1], importances)

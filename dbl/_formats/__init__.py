@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dbl._files.archive import PathOrFile, open_archive, read_archive
+from dbl._files.archive import PathOrFile, open_archive, read_archive, with_unpacked
 from dbl._files.codecs import Arrays
 from dbl._files.saveable import VERSION
 from dbl._formats.estimators import ESTIMATOR
@@ -14,8 +14,8 @@ def load(path: PathOrFile) -> Any:
 
     A file object is read from its position to its end. It need not seek, and is left open.
 
-    No code in the file runs, and memory follows the file's size. A file that is damaged, or that
-    a newer release wrote, raises ValueError.
+    No code in the file runs, and a small file cannot claim much memory. A file that is damaged, or
+    that a newer release wrote, raises ValueError.
 
     Examples
     --------
@@ -33,6 +33,7 @@ def load(path: PathOrFile) -> Any:
             if header["format"] != "dbl" or type(version) is not int or version < 1:
                 raise ValueError("its header is not that of dbl")
             if version <= VERSION:
+                arrays = with_unpacked(header, arrays)
                 model = upgrade(header["model"], arrays) if version == 1 else header["model"]
                 return ESTIMATOR.read(model, Arrays(arrays))
         # zipfile, json and NumPy answer damage with many kinds of exception.

@@ -97,7 +97,8 @@ def _finish_classes(model: Any) -> int:
 def _finish_knr(model: Any, size: int) -> None:
     g.require_fitting_reference(model, size)
     counted, shape, totals = model._evidence.counted_rows, model.shape_, model._vote_totals
-    c.require((totals is None) == (shape != FULL), "only labels of full rank have vote totals")
+    has_totals = shape == FULL and not model._fingerprint.is_omitted
+    c.require((totals is not None) == has_totals, "only labels of full rank have vote totals")
     c.require(not totals or len(totals.masses) == size + 1, "the masses do not fit the parliament")
     c.require(model._model.is_factored or shape.rank is None, "the labels have no factors")
     if counted is not None:
@@ -208,6 +209,8 @@ _KNR = {
     **_METRIC_MODEL,
     "reference": ("_reference", c.optional(g.REFERENCE)),
     "calibration": _CALIBRATION,
+    "has_groups": ("_has_groups", c.FLAG),
+    "has_given_points": ("_has_given_points", c.FLAG),
     "constraint": ("shape_", e.CONSTRAINT),
     "vote_totals": ("_vote_totals", c.optional(e.VOTE_TOTALS)),
     "metric_index": ("metric_index_", c.optional(c.count())),
@@ -266,13 +269,14 @@ FORMATS[Certified] = _estimator(
     Certified,
     _finish_certified,
     estimator=("estimator_", ESTIMATOR),
-    holdout_indices=("holdout_indices_", e.ROWS),
+    holdout_indices=("holdout_indices_", c.optional(e.ROWS)),
     losses=("_losses", c.optional(_LOSSES)),
     calibration=_CALIBRATION,
     obstacle=("_obstacle", c.optional(c.TEXT)),
     columns=("_columns", c.optional(e.ROWS)),
     radius=("_radius", c.optional(c.number(1e-301))),
     longest_target=("_longest_target", e.LENGTH),
+    has_groups=("_has_groups", c.FLAG),
     is_changed=("_is_changed", c.FLAG),
     fitted_by=_FITTED_BY,
     fingerprint=_FINGERPRINT,

@@ -7,7 +7,7 @@ import numpy as np
 
 from dbl._files import codecs as c
 from dbl._files.values import VALUE
-from dbl._inputs.fingerprint import MOST_BITS_PER_HASH, Fingerprint, RowFilter
+from dbl._inputs.fingerprint import MOST_BITS_PER_HASH, OMITTED, Fingerprint, RowFilter
 from dbl._inputs.hashes import Precision
 from dbl.bounds._constraints import LabelConstraint, MetricCover
 from dbl.bounds._held_out import BOUNDED_LOSSES, ClassLosses, NewValues, Sums, TargetLosses, Units
@@ -15,7 +15,7 @@ from dbl.bounds._in_sample import ClassSummary, CountedSample, TargetSummary
 from dbl.bounds._repeats import DistinctRows
 from dbl.models._counting import CountedRows
 from dbl.models._election import ClassVotes, VoteTotals
-from dbl.models._evidence import Evidence
+from dbl.models._evidence import OMITTED_EVIDENCE, Evidence
 
 TOTAL = c.number(-1, c.MOST_ROWS)  # rounding can take a sum of losses below zero
 LENGTH = c.number(0, math.inf)
@@ -43,7 +43,7 @@ ROW_FILTER = c.record(
     bits_per_hash=c.count(1, MOST_BITS_PER_HASH),
     n_repeats=c.number(-c.MOST_ROWS, c.MOST_ROWS),
 )
-FINGERPRINT = c.record(
+_FINGERPRINT = c.record(
     Fingerprint,
     precision=c.record(Precision, bits=c.count(1, 52), entries=c.count(1)),
     exact=ROW_FILTER,
@@ -51,6 +51,11 @@ FINGERPRINT = c.record(
     n_rows=c.count(),
     whole=HASH,
     batches=c.sequence(HASH),
+)
+FINGERPRINT = c.mapped(
+    c.optional(_FINGERPRINT),
+    lambda fingerprint: None if fingerprint.is_omitted else fingerprint,
+    lambda fingerprint: fingerprint or OMITTED,
 )
 UNITS = c.record(
     Units,
@@ -209,8 +214,13 @@ def evidence(losses: c.Codec, summary: c.Codec) -> c.Codec:
         summary=c.optional(summary),
         is_outdated=c.FLAG,
     )
-    return c.checked(
+    checked = c.checked(
         whole,
         lambda found: (found.counted_rows is None) == (found.summary is None),
         "a summary needs its rows",
+    )
+    return c.mapped(
+        c.optional(checked),
+        lambda found: None if found.is_omitted and found.losses is None else found,
+        lambda found: found or OMITTED_EVIDENCE,
     )

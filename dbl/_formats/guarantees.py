@@ -27,9 +27,6 @@ def _make_calibration(record: dict[str, Any]) -> Calibration:
         n_weightings += calibration.weights is not None
         fits = aucs.shape == (2 * n_weightings, calibration.n_classes) and (aucs[::2] <= 1).all()
         c.require(fits, "the AUCs do not fit the classes")
-    if calibration.lookalikes is not None:
-        lookalikes = c.floats(1, 0, 1e12).read("lookalikes", arrays)
-        c.require(len(lookalikes) == calibration.n_classes + 1, "a class has no false alarms")
     return calibration
 
 

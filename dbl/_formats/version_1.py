@@ -43,6 +43,11 @@ def upgrade(model: Any, arrays: dict[str, Any], path: str = "model") -> Any:
         is_full = shape["rank"] is None and shape["trace_norm"] is None
         model["vote_totals"] = model["turnout"] if is_full else None
         model["constraint"], model["constraint_scores"] = shape, model["shape_scores"]
+        is_named = type(model["parameters"]["parliament"]) is str
+        model["has_groups"] = _has_groups(evidence["losses"])
+        model["has_given_points"] = (
+            not is_named and model["geometry"]["metric"]["type"] != "Precomputed"
+        )
         evidence["counted_rows"] = evidence["counted"]
         evidence["losses"] = _losses(evidence["losses"], arrays)
         if evidence["summary"] is not None:
@@ -58,6 +63,7 @@ def upgrade(model: Any, arrays: dict[str, Any], path: str = "model") -> Any:
         }
     if kind == "Certified":
         model["estimator"] = upgrade(model["estimator"], arrays, f"{path}.estimator")
+        model["has_groups"] = _has_groups(model["losses"])
         model["losses"] = _losses(model["losses"], arrays)
         model |= {"obstacle": NO_HOLDOUT, "radius": None, "longest_target": 0, "is_changed": False}
     return model
@@ -70,6 +76,10 @@ def _with_current_metrics(node: Any) -> Any:
     if type(node) is dict:
         return {key: _with_current_metrics(part) for key, part in node.items()}
     return [_with_current_metrics(part) for part in node] if type(node) is list else node
+
+
+def _has_groups(losses: Any) -> bool:
+    return losses is not None and losses["units"]["unit"] == "groups"
 
 
 def _holds_data(columns: Any) -> bool:

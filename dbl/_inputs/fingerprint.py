@@ -29,6 +29,7 @@ ROUNDINGS = (Precision(4, 8), Precision(8, 8), Precision(12, 8), Precision(8), P
 """From the coarsest. A coarser one recognises rows that were rounded more."""
 REFUSAL_CHANCE, SUSPICION_CHANCE = 1e-6, 1e-4
 """At most so often are truly fresh rows refused, and some of them taken for repeats."""
+SAVED_WITHOUT_EVIDENCE = "this model was saved with evidence=False"
 _BASE = 0x9E3779B97F4A7C15
 
 
@@ -122,6 +123,8 @@ class Fingerprint:
     """A checksum of all the rows, in their order."""
     batches: tuple[int, ...] = ()
     """The same for each of the latest batches, unless all its rows are equal."""
+    is_omitted: bool = False
+    """Whether the model came from a file without evidence, and so recognises nothing."""
 
     @classmethod
     def blank(cls, sample: Any, n_rows: int) -> Self:
@@ -175,6 +178,12 @@ class Fingerprint:
         Earlier steps, such as binning, have made ``merged_share`` of the user's distinct rows equal
         to others among them.
         """
+        if self.is_omitted and not allow_repeats:
+            raise ValueError(
+                f"{SAVED_WITHOUT_EVIDENCE}, so it cannot tell its training rows from fresh ones. "
+                "Use the full model; or, if all these rows are fresh and none is a copy of "
+                "another, pass allow_repeats=True"
+            )
         if self.batches and _checksum(keys.rounded) in (self.whole, *self.batches):
             raise ValueError(
                 "the model was fitted on these rows, so they say nothing of its error on new "
@@ -208,6 +217,9 @@ class Fingerprint:
         By Good and Turing it is about the share of training rows that have a copy.
         """
         return 2 * (2 * max(n_repeats, 0) + 10) / max(self.n_rows, 1)
+
+
+OMITTED = Fingerprint(FLOAT32, RowFilter.blank(0, 0), RowFilter.blank(0, 0), is_omitted=True)
 
 
 class Sighting(NamedTuple):

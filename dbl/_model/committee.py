@@ -141,6 +141,12 @@ class CommitteeModel:
     def n_outputs(self) -> int:
         return self._core_model.outputs()
 
+    def with_embedding(self, embedding: Embedding) -> "CommitteeModel":
+        return CommitteeModel(embedding, self.committee, self.labels)
+
+    def with_committee(self, **arrays: Any) -> "CommitteeModel":
+        return CommitteeModel(self.embedding, self.committee._replace(**arrays), self.labels)
+
     def label_matrix(self) -> Floats:
         return self.labels.apply(
             self.committee.labels[:, self.committee.value_columns].astype(float)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dbl import _core
+from dbl._inputs.fingerprint import SAVED_WITHOUT_EVIDENCE
 from dbl._inputs.matrices import csr_arrays
 from dbl._inputs.tables import Table
 from dbl._model.encoder import Encoder, for_encoder
@@ -88,8 +89,8 @@ class Embedding:
     factor: Singles | None
     """A padded row for each feature."""
     rank: int
-    importances: Floats
-    """Of the features, in any units."""
+    importances: Floats | None
+    """Of the features, in any units. A file without evidence has none."""
 
     @property
     def reader(self) -> Metric:
@@ -123,7 +124,7 @@ class Embedding:
 
     def components(self, width: int, rank: int) -> Any:
         """Return the map from columns in the user's units. It is sparse if most of it is zeros."""
-        scales = np.ones(len(self.importances)) if self.scaling is None else self.scaling.scales
+        scales = np.ones(self._n_features(width)) if self.scaling is None else self.scaling.scales
         columns = self._kept_features
         if self.factor is None:
             components = sparse.diags_array(scales, format="csr")
@@ -145,6 +146,8 @@ class Embedding:
         return self._spread(self.scaling.centres, width)
 
     def column_importances(self, width: int) -> Floats:
+        if self.importances is None:
+            raise AttributeError(f"{SAVED_WITHOUT_EVIDENCE}, which leaves out the importances")
         shares = self._spread(self.importances / (self.importances.sum() or 1), width)
         if self.encoder is None:
             return shares

@@ -1,6 +1,6 @@
 """A model: from points to their membership, and on to predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,9 @@ class Model:
     def is_factored(self) -> bool:
         labels = self.labels
         return len(labels.groups if isinstance(labels, ClassLabels) else labels.basis) > 0
+
+    def with_embedding(self, embedding: Embedding) -> "Model":
+        return Model(replace(self.unlabelled, embedding=embedding), self.labels)
 
     def label_matrix(self) -> Floats:
         if isinstance(self.labels, TargetLabels):

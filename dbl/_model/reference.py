@@ -79,7 +79,11 @@ class Reference:
 
     def _distance_unit(self, model: AnyModel) -> float:
         """Return the size of the coordinates between which novelty measures distances."""
-        if self.novelty.outline is not None or isinstance(model, CommitteeModel):
+        if (outline := self.novelty.outline) is not None:
+            return 1 + float(
+                np.abs(outline.scaling.centres * outline.scaling.scales).clip(max=2**14).max()
+            )
+        if isinstance(model, CommitteeModel):
             return 1
         points = model.representatives
         has_coordinates = points.ndim == 2 and points.dtype.kind == "f"

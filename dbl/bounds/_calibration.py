@@ -19,7 +19,7 @@ from dbl.bounds._weighting import Weighting, weigh_new_values
 
 MOST_RANKED_ENTRIES = 2**23
 """An AUC needs every class's probability, so with very many classes it takes fewer rows."""
-KEPT_BITS, NOVELTY_BITS = 24, 12
+KEPT_BITS, NOVELTY_BITS = 24, 10
 """Of a score, which is rounded up to them."""
 SINGLE_NOISE = 2.0**-19
 """An answer may change by this share if a row comes in another dtype, or in another batch."""
@@ -63,8 +63,8 @@ class ScoredRows:
     """The greatest probability of each row."""
     ranked_chances: Floats | None = None
     """All the probabilities, of the rows that count towards the AUCs."""
-    noises: Floats | None = None
-    """For a regressor: by how much rounding its prediction could change a score."""
+    scales: Floats | None = None
+    """For a regressor: what its misses were divided by."""
 
     @classmethod
     def of_classes(
@@ -76,10 +76,9 @@ class ScoredRows:
 
     @classmethod
     def of_targets(cls, results: TargetResults, scales: Floats | None) -> Self:
+        scales = np.ones(len(results.misses)) if scales is None else scales
         with np.errstate(over="ignore"):
-            units, sizes = 1 if scales is None else scales, np.abs(results.levels)
-            noises = SINGLE_NOISE * sizes / units
-            return cls(results.misses / units, None, results.levels, noises=noises)
+            return cls(results.misses / scales, None, results.levels, scales=scales)
 
     @classmethod
     def joined(cls, batches: list[Self]) -> Self:
@@ -106,7 +105,7 @@ class Calibration:
     novelty: Floats | None
     weights: Floats | None
     missing: Floats | None
-    """These two and ``lookalikes`` are the ``Weighting`` of the new values, if any row repeats."""
+    """Those two are the ``Weighting`` of the new values, if any row repeats."""
     n_classes: int = 0
     classes: Integers | None = None
     predicted: Integers | None = None
@@ -115,7 +114,6 @@ class Calibration:
     """The first of the thresholds that a row's top probability reaches."""
     aucs: Floats | None = None
     """For each class, its AUC and the rows that count towards it; then the same of new values."""
-    lookalikes: Floats | None = None
 
     @classmethod
     def measure(
@@ -150,7 +148,6 @@ class Calibration:
             thresholds=thresholds,
             levels=np.searchsorted(-thresholds, -rows.tops[order]).astype(np.int64),
             aucs=np.vstack(aucs),
-            lookalikes=guard and guard.lookalikes,
         )
 
     def record(self) -> dict[str, Any]:
@@ -164,12 +161,7 @@ class Calibration:
         plain = Weighting(np.ones((2, len(self))), np.zeros((2, self.n_classes + 1)))
         if allow_repeats or self.weights is None or self.missing is None:
             return [plain]
-        return [
-            plain,
-            Weighting(
-                self.weights, self.missing, 0 if self.lookalikes is None else self.lookalikes
-            ),
-        ]
+        return [plain, Weighting(self.weights, self.missing)]
 
     @cached_property
     def has_unknown_classes(self) -> bool:
@@ -211,7 +203,7 @@ class Calibration:
     def _tails(self) -> Floats:
         """The p-value for each number of rows above; then the greater of that and the guard's."""
         tails = []
-        for (weights, *_), (missing, *_), _ in self.weightings(False):
+        for (weights, *_), (missing, *_) in self.weightings(False):
             above, count = np.append(0, np.cumsum(weights)) + missing.sum(), effective_rows(weights)
             tails.append((1 + above * count / above[-1]) / (count + 1))
         return np.maximum.accumulate(tails).clip(max=1)
@@ -235,13 +227,15 @@ def _rounded_up(scores: Floats) -> Floats:
 def _with_room_for_ties(rows: ScoredRows) -> Floats:
     """Raise tied scores by the noise of float32, which could otherwise lift a whole tie over them.
 
-    A miss is as noisy as its prediction is large.
+    A miss is as noisy as its prediction is large, and a tiny one may be nothing but noise.
     """
-    margins = np.abs(rows.scores) * SINGLE_NOISE
-    if rows.noises is not None:
-        margins += np.minimum(rows.noises, rows.scores / 128)
-    order, is_tied = np.argsort(rows.scores), np.zeros(len(margins), bool)
+    margins, order = np.abs(rows.scores) * SINGLE_NOISE, np.argsort(rows.scores)
+    is_tied = np.zeros(len(margins), bool)
     with np.errstate(over="ignore", invalid="ignore"):
+        if rows.levels is not None and rows.scales is not None:
+            noises = SINGLE_NOISE * np.abs(rows.levels) / rows.scales
+            tiny = np.ptp(np.quantile(rows.levels / 4096, [0.1, 0.9], method="lower")) / rows.scales
+            margins += np.maximum(np.minimum(noises, rows.scores / 128), tiny - rows.scores)
         is_near = np.diff(rows.scores[order]) <= margins[order[1:]] / 4
         is_tied[order[1:][is_near]] = is_tied[order[:-1][is_near]] = True
         return np.where(is_tied, rows.scores + margins, rows.scores)

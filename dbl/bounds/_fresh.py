@@ -27,7 +27,7 @@ from dbl.bounds._outcomes import ClassResults, Outcomes, TargetResults
 from dbl.bounds._repeats import HeldRepeats
 from dbl.bounds._requests import read_target_request
 from dbl.bounds._row_wise import DEPENDS_ON_BATCH, is_row_wise
-from dbl.bounds._split import read_groups
+from dbl.bounds._split import read_groups, require_groups
 
 
 def holdout(
@@ -95,6 +95,7 @@ def measure_fresh_rows(
     require_predictor(model)
     check_is_fitted(model)
     refuse_oversize(X, "X")
+    require_groups(getattr(model, "_has_groups", False), groups)
     rows = as_the_model_reads(model, X)
     if rows is X and hasattr(model, "feature_names_in_") and holds_records(X):
         raise TypeError(

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from dbl._grids import to_bits
 from dbl._inputs.labels import heaviest_first, plain_label
 from dbl._inputs.settings import read_probability
 from dbl._types import Floats, Integers
@@ -17,9 +18,14 @@ from dbl.bounds._requests import independence, radius_assumption, read_class_req
 from dbl.bounds._tails import clopper_pearson, kl_inverse
 
 BOUNDED_LOSSES = ("zero_one", "absolute", "brier")
+MOST_EXACT_VALUES, KEPT_BITS = 2**11, 26
 NO_HOLDOUT = (
     "it held out no rows; fit it again with a holdout, such as holdout=0.2 ('auto' holds out none "
     "below 100 rows or 2 groups, or if many classes have only one row)"
+)
+LEFT_OUT = (
+    "it was saved with evidence=False, which keeps nothing of the rows; ask the model that was "
+    "fitted, or save that with its evidence"
 )
 
 
@@ -178,7 +184,7 @@ class ClassLosses(Losses):
         classes = heaviest_first(outcomes.labels.tocoo(), 1)[1].astype(np.int64)
         distinct, places = None, None
         if outcomes.probabilities is not None:
-            distinct, places = np.unique(outcomes.probabilities, return_inverse=True)
+            distinct, places = _distinct(outcomes.probabilities, np.floor)
         # A unit's error on a class is the mean over its rows of that class.
         pairs = holdout.unit_of_row * len(results.classes) + classes
         _, pair_of_row, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
@@ -193,10 +199,11 @@ class ClassLosses(Losses):
         n_units, new_values = add_by(classes, class_shares).round().astype(np.int64), None
         if repeats.n_repeats:
             one_part = np.zeros_like(classes)
+            hidden = repeats.hidden_errors(classes, outcomes.predicted.clip(min=0))
             strata = repeats.strata(classes, one_part)
-            overall = repeats.weigh(shares, strata, one_part, is_wrong)
+            overall = repeats.weigh(shares, strata, one_part, is_wrong, hidden)
             strata = np.maximum(strata, repeats.strata(classes, classes))
-            each = repeats.weigh(class_shares, strata, classes, is_wrong)
+            each = repeats.weigh(class_shares, strata, classes, is_wrong, hidden)
             errors = each.measured * is_wrong + each.missing
             before_copying = outcomes.labels.T @ (shares / repeats.in_all)
             sums = add_up(overall.measured, errors, each.n_units, before_copying)
@@ -256,7 +263,7 @@ class TargetLosses(Losses):
     @classmethod
     def measure(cls, results: TargetResults, holdout: Holdout) -> Self:
         shares, repeats, new_values = holdout.shares(), holdout.repeats, None
-        misses, places = np.unique(results.misses, return_inverse=True)
+        misses, places = _distinct(results.misses, np.ceil)
         if repeats.n_repeats:
             one_class = np.zeros(len(shares), np.int64)
             strata = repeats.strata(one_class, one_class, results.levels)
@@ -289,6 +296,15 @@ class TargetLosses(Losses):
 
         is_count = loss == "tolerance"
         return losses._certify(total_of, worst, is_count, delta, loss, allow_repeats, **terms)
+
+
+def _distinct(values: Floats, to_safe_side: Any) -> tuple[Floats, Integers]:
+    """Return the distinct values and the place of each. Many are rounded, to take fewer bytes."""
+    distinct, places = np.unique(values, return_inverse=True)
+    if len(distinct) <= MOST_EXACT_VALUES:
+        return distinct, places
+    distinct, merged = np.unique(to_bits(distinct, KEPT_BITS, to_safe_side), return_inverse=True)
+    return distinct, merged[places]
 
 
 def measure_losses(

@@ -49,8 +49,9 @@ class Monitor:
 
     def __init__(self, certificate: Certificate | float, alpha: float = 0.05) -> None:
         self._highest_loss, self._caps_losses = math.inf, False
-        self._unit, self._counts_misses = getattr(certificate, "unit", None), False
+        self._has_groups = self._counts_misses = False
         if isinstance(certificate, Certificate):
+            self._has_groups = certificate.unit == "groups"
             self._counts_misses = certificate.tolerance is not None
             self.limit, floor = certificate.bound, certificate.floor
             if floor is not None:
@@ -90,7 +91,7 @@ class Monitor:
         groups : array-like, default=None
             Each group counts once, by its mean loss, so all its rows must come in one call.
         """
-        require_groups(self._unit, groups)
+        require_groups(self._has_groups, groups)
         losses = _mean_by_group(self._read(losses), groups)
         for some in chunks(len(losses), 4096):
             self._bet(losses[some])

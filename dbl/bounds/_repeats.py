@@ -19,8 +19,9 @@ from dbl._inputs.matrices import as_dense
 from dbl._inputs.rows import take_rows
 from dbl._types import Floats, Integers
 from dbl.bounds._certificate import Certificate
+from dbl.bounds._lookalikes import hidden_errors
 
-SAMPLED_VALUES, PROBED_VALUES, COMPARED_ROWS = 2**16, 2**21, 1500
+SAMPLED_VALUES, PROBED_VALUES, KEPT_VALUES, COMPARED_ROWS = 2**16, 2**21, 2**23, 1500
 MANY_COPIED = 0.08
 """Where a smaller share of the values has copies, they are taken to be like their class."""
 UNEVEN = 0.9
@@ -78,12 +79,18 @@ class HeldRepeats:
         differ = copied > MANY_COPIED * add_by(parts, originals)
         order = np.argsort(parts[self.firsts], kind="stable")
         ends = np.searchsorted(parts[self.firsts[order]], np.arange(len(differ) + 1))
-        for part in np.flatnonzero(differ & (np.diff(ends) > 0) & (self.columns.size > 0)):
+        for part in np.flatnonzero(
+            differ & (np.diff(ends) > 0) & (0 < self.columns.size <= PROBED_VALUES)
+        ):
             values = order[ends[part] : ends[part + 1]]
             differ[part] = _neighbours_agree(self.columns[self.firsts[values]], excess[values])
         differ |= targets is not None and _neighbours_agree(targets[self.firsts, None], excess)
         strata: Integers = 3 * classes + differ[parts] * (self.in_all.clip(max=3) - 1)
         return strata
+
+    def hidden_errors(self, classes: Integers, predicted: Integers) -> Floats:
+        is_known = self.in_all > self.in_holdout
+        return hidden_errors(self.columns, is_known, 1 / self.in_all, classes, predicted)
 
     def _new_shares(self) -> Floats:
         """Return weights that count each value once, and not at all if a training row has it."""
@@ -91,7 +98,7 @@ class HeldRepeats:
         return shares
 
     def weigh(
-        self, shares: Floats, strata: Integers, parts: Integers, is_wrong: Any = 0
+        self, shares: Floats, strata: Integers, parts: Integers, is_wrong: Any = 0, hidden: Any = 0
     ) -> "NewWeights":
         """Weigh the new rows, so that each stratum has the weight that it had before any copying.
 
@@ -110,7 +117,7 @@ class HeldRepeats:
         counts = np.floor(np.where(is_uneven, effective, counts) + 1e-6)
         supposed = (supposed * is_uneven / add_by(parts, original).clip(min=1e-300))[parts]
         scales = (counts / add_by(parts, original).clip(min=1e-300))[parts]
-        missing = original * (scales * (masses == 0) + supposed)
+        missing = original * (scales * np.maximum(masses == 0, hidden) + supposed)
         return NewWeights(scales * new * factors, missing, counts.astype(np.int64))
 
 
@@ -119,7 +126,7 @@ class NewWeights(NamedTuple):
 
     measured: Floats
     missing: Floats
-    """What counts at the worst loss: strata that have no new value, and any supposed failure."""
+    """What counts at the worst loss: strata with no new value, and hidden or supposed errors."""
     n_units: Integers
 
 
@@ -150,7 +157,9 @@ def held_columns(X: Any, held: Integers, n_held: int) -> Floats:
     """Return the columns of some of the ``n_held`` held-out rows, or none if they are too many."""
     table = as_table(take_rows(X, held))
     has_objects = table.dtype.kind == "V" or (getattr(X, "ndim", 2) == 1 and X.dtype == object)
-    if has_objects or table.shape[1] * n_held > PROBED_VALUES:
+    if has_objects or table.shape[1] * n_held > (
+        PROBED_VALUES if sparse.issparse(table) else KEPT_VALUES
+    ):
         return np.empty((len(held), 0))
     return np.nan_to_num(np.asarray(as_dense(table), np.float64), nan=np.finfo(float).min)
 

@@ -131,7 +131,7 @@ def _bound_counts(
     """Each score is the share of true positives among some rows, whose number is taken as given."""
     assert rows.classes is not None
     assert rows.predicted is not None
-    classes, predicted, (weights, missing, lookalikes) = rows.classes, rows.predicted, weighting
+    classes, predicted, (weights, missing) = rows.classes, rows.predicted, weighting
     is_right, size = classes == predicted, missing.shape[1]
     # The kinds of trial, each with its rows, the class that they count for, and its missing weight.
     kinds = [(weights[1] * is_right, classes, np.zeros(size))]
@@ -140,8 +140,7 @@ def _bound_counts(
         kinds.append((weights[1] * ~is_right, classes, missing[1]))
         heaviest = greatest_by(classes, weights[1], size)
     if score in ("precision", "f1"):
-        unseen = np.maximum(missing[0].sum() - missing[0], lookalikes)
-        kinds.append((weights[0] * ~is_right, predicted, unseen))
+        kinds.append((weights[0] * ~is_right, predicted, missing[0].sum() - missing[0]))
         of_class = greatest_by(classes, weights[0], size)
         second, first = np.sort(of_class)[-2:]
         heaviest = np.maximum(heaviest, np.where(of_class < first, first, second))

@@ -45,9 +45,9 @@ def _count_held_units(holdout: Any, rows: int, units: int) -> int:
     )
 
 
-def require_groups(unit: str | None, groups: Any) -> None:
-    """``unit`` is that of a model's held-out rows, which further rows are likely to share."""
-    if unit == "groups" and groups is None:
+def require_groups(had_groups: bool, groups: Any) -> None:
+    """Further rows are likely to depend on each other as a model's own did."""
+    if had_groups and groups is None:
         raise ValueError(
             "the model's rows came in groups, so these need groups= too; if each is independent "
             "of the others, pass groups=np.arange(n_rows)"

@@ -12,13 +12,16 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dbl._files.saveable import file_size
 from dbl._inputs.columns import column_names, record_columns, require_same_columns
+from dbl._inputs.fingerprint import OMITTED, SAVED_WITHOUT_EVIDENCE
 from dbl._inputs.matrices import require_rows
 from dbl._inputs.sequences import read_weights
-from dbl._inputs.settings import is_auto, read_threads
+from dbl._inputs.settings import is_auto, read_count, read_threads
 from dbl._inputs.tables import column_kinds
 from dbl._model.committee import CommitteeModel
 from dbl._model.embedding import Embedding
+from dbl._model.model import AnyModel
 from dbl._types import Floats, Integers, Points
 from dbl.bounds._constraints import LabelConstraint
 from dbl.bounds._split import read_groups
@@ -26,15 +29,20 @@ from dbl.metrics import Metric
 from dbl.models._candidates import Candidate, first_reader, is_precomputed, read_candidates
 from dbl.models._committee_votes import add_committee_votes
 from dbl.models._election import VoteTotals
-from dbl.models._evidence import Evidence
+from dbl.models._evidence import OMITTED_EVIDENCE, Evidence
 from dbl.models._examining import ExaminingModel
 from dbl.models._fit import FitResult, add_votes, fit
 from dbl.models._progress import progress_bar
 from dbl.models._rows import Batch, MemoryRows, RowSource
+from dbl.models._selection import Choice
 from dbl.models._settings import Settings
+from dbl.models._shrinking.budget import Weigh
 from dbl.models._truth import Truth
+from dbl.models._wrappers import find_wrapper
 
 PARTIAL_FIT_PASSES = 20
+SPARE_BYTES, WRAPPER_BYTES = 48, 320
+"""Room in ``max_bytes`` for other settings or another build of zlib, and for a ``Certified``."""
 
 ReadTruth = Callable[[int], Truth]
 """Validates y, given the number of rows of X."""
@@ -48,6 +56,14 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
 
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
+    _packed_attributes = (
+        "_model",
+        "_evidence",
+        "_calibration",
+        "_reference",
+        "_vote_totals",
+        "_fingerprint",
+    )
     shape_: LabelConstraint
     _vote_totals: VoteTotals | None
     """None if the labels are factored, and so can take no further votes."""
@@ -66,6 +82,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         trace_norm: Any = None,
         selection: str = "validation",
         holdout: float | str = "auto",
+        max_bytes: int | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -81,6 +98,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         self.trace_norm = trace_norm
         self.selection = selection
         self.holdout = holdout
+        self.max_bytes = max_bytes
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -132,22 +150,56 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         if not is_precomputed(self.metric):
             require_same_columns(column_names(X), self.parliament, "parliament")
         with progress_bar(self.verbose) as advance:
-            result = fit(source, settings, candidates, advance)
+            result = fit(source, settings, candidates, advance, partial(self._scales, X))
         return self._replaced(lambda fresh: fresh._keep(result, X))
 
     def _keep(self, result: FitResult, X: Any) -> None:
         self._model, self._vote_totals = result.model, result.vote_totals
         self._evidence, self._fingerprint = result.evidence, result.fingerprint
         self._reference, self._calibration = result.reference, result.calibration
-        choice, sample = result.choice, result.sample
-        points = sample.points_under(result.model.reader)
+        self._keep_description(result.choice, result.sample, X)
+
+    def _keep_description(self, choice: Choice, sample: Batch, X: Any) -> None:
+        points = sample.points_under(self._model.reader)
         record_columns(self, X, points)
-        self._column_kinds = column_kinds(points)
+        self._column_kinds, self._has_groups = column_kinds(points), sample.groups is not None
+        self._has_given_points = not (
+            isinstance(self.parliament, str) or is_precomputed(self.metric)
+        )
         self._record_truth(sample.truth)
         self.shape_ = choice.constraint
         if choice.metric_scores is not None:
             self.metric_index_, self.metric_scores_ = choice.metric_index, choice.metric_scores
             self.shape_scores_ = choice.constraint_scores
+
+    def _without_evidence(self) -> Self:
+        bare = super()._without_evidence()
+        bare._evidence = OMITTED_EVIDENCE
+        bare._reference = bare._calibration = bare._vote_totals = None
+        if (embedding := self._model.embedding) is not None:
+            bare._model = self._model.with_embedding(replace(embedding, importances=None))
+        bare._forget("metric_scores_", "shape_scores_")
+        return bare
+
+    def _most_bytes(self) -> int | None:
+        return None if self.max_bytes is None else read_count(self.max_bytes, "max_bytes")
+
+    def _scales(self, X: Any, model: AnyModel, choice: Choice, training: Batch) -> Weigh:
+        """Return what gives the bytes of a model like this one, in a file without evidence."""
+        shell = copy(self)
+        shell.__dict__ = {key: value for key, value in vars(self).items() if key[-1] != "_"}
+        shell._model, shell._fingerprint, shell._fitted_by = model, OMITTED, find_wrapper(self)
+        shell._keep_description(choice, training, X)
+        # These must not change the model.
+        shell.set_params(max_bytes=1, n_jobs=None, verbose=False, holdout=0)
+        spare = SPARE_BYTES + WRAPPER_BYTES * (shell._fitted_by is not None)
+
+        def weigh(other: AnyModel) -> int:
+            shell._model = other
+            size = file_size(shell._without_evidence())
+            return size + size // 256 + spare
+
+        return weigh
 
     def _partial_fit(self, X: Any, read_truth: ReadTruth, sample_weight: Any) -> Self:
         if not hasattr(self, "shape_"):
@@ -165,6 +217,12 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         points, threads = self._read_new_points(X), read_threads(self.n_jobs)
         require_rows(points)
         refusal = "partial_fit cannot add votes to {}; use fit on all the rows".format
+        if self._fingerprint.is_omitted:
+            raise ValueError(refusal("a model that was saved with evidence=False"))
+        if self.max_bytes is not None:
+            raise ValueError(
+                refusal("a model with max_bytes, whose labels are too coarse for them")
+            )
         if self._vote_totals is None:
             raise ValueError(refusal("factored labels"))
         rows = points.shape[0]
@@ -204,6 +262,8 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
     @property
     def holdout_indices_(self) -> Integers:
         check_is_fitted(self)
+        if self._fingerprint.is_omitted:
+            raise AttributeError(f"{SAVED_WITHOUT_EVIDENCE}, which leaves out holdout_indices_")
         return self._evidence.held
 
     @property

@@ -16,7 +16,7 @@ from dbl._model.reference import Reference
 from dbl._types import Integers
 from dbl.bounds._calibration import Calibration, Draw, ScoredRows
 from dbl.bounds._constraints import LabelConstraint, MetricCover, factored_average
-from dbl.bounds._held_out import NO_HOLDOUT, Holdout, measure_losses
+from dbl.bounds._held_out import LEFT_OUT, NO_HOLDOUT, Holdout, measure_losses
 from dbl.bounds._in_sample import METHODS, ClassSummary
 from dbl.bounds._repeats import HeldRepeats, count_units, held_columns
 from dbl.models._constraints import ConstraintGrid
@@ -38,6 +38,8 @@ class Evidence:
     summary: Any = None
     is_outdated: bool = False
     """Whether the model has changed since its fit."""
+    is_omitted: bool = False
+    """Whether the model came from a file without evidence."""
 
     def methods(self, loss: str) -> list[str]:
         """Return those that apply, the preferred first. The settings decide, not the values."""
@@ -62,7 +64,10 @@ class Evidence:
     def refusal(self, cause: str, lacks: str = "certificate") -> ValueError:
         if self.is_outdated:
             cause = "partial_fit has changed it; pass fresh rows to calibrate or dbl.bounds.holdout"
-        return ValueError(f"this model has no {lacks}: {cause}")
+        return ValueError(f"this model has no {lacks}: {LEFT_OUT if self.is_omitted else cause}")
+
+
+OMITTED_EVIDENCE = Evidence(np.empty(0, np.int64), obstacle=LEFT_OUT, is_omitted=True)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from dbl._model.reference import Reference, in_blocks
 from dbl._types import Floats
 from dbl.bounds._calibration import Calibration, effective_rows
 from dbl.bounds._fresh import MeasuredRows
-from dbl.bounds._held_out import NO_HOLDOUT, Units
+from dbl.bounds._held_out import LEFT_OUT, NO_HOLDOUT, Units
 from dbl.models._evidence import Evidence
 from dbl.models._guarantees import Guarantees, read_cutoffs, require_calibration, shortfall
 from dbl.models._metric_model import MetricModel
@@ -32,11 +32,13 @@ LISTED_IN_A_COMMITTEE = 5
 class ExaminingModel(Guarantees, MetricModel):
     """A k-NR model's guarantees, novelty and explanations."""
 
-    parliament: Any
+    _has_groups: bool
+    _has_given_points: bool
+    """Those two are of the fit, whatever the parameters are now."""
     _evidence: Evidence
     _calibration: Calibration | None
     _reference: Reference | None
-    """None in a model from format version 1."""
+    """None in a model from format version 1, or from a file without evidence."""
 
     def explain(self, X: Any, k: int | None = None, *, examples: Any = None) -> Explanation:
         """Return the representatives behind each prediction, and the training rows they stand for.
@@ -130,6 +132,8 @@ class ExaminingModel(Guarantees, MetricModel):
         return np.concatenate([scores for _, _, scores in blocks])
 
     def _required_reference(self) -> Reference:
+        if self._fingerprint.is_omitted:
+            raise ValueError(f"this model cannot compare a row with its training rows: {LEFT_OUT}")
         if self._reference is None:
             raise ValueError(
                 "this model's file is of format version 1, which kept nothing to explain or to "
@@ -154,11 +158,7 @@ class ExaminingModel(Guarantees, MetricModel):
 
     def _is_in_parliament(self, X: Any) -> Any:
         """Mark the rows that a given parliament may be copied from."""
-        if (
-            isinstance(self.parliament, str)
-            or not isinstance(self._model, Model)
-            or self._model.metric._points_are_columns
-        ):
+        if not self._has_given_points or not isinstance(self._model, Model):
             return False
         unlabelled, threads = self._model.unlabelled, read_threads(self.n_jobs)
         with watching():  # this is no question to the model

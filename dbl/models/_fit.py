@@ -20,6 +20,7 @@ from dbl.models._rows import Batch, RowSource
 from dbl.models._selection import Choice, choose
 from dbl.models._settings import Settings
 from dbl.models._shaping import Advance, Shaper
+from dbl.models._shrinking.budget import Scales, shrink
 from dbl.models._split import RowSplit
 from dbl.models._truth import Truth
 
@@ -39,9 +40,13 @@ class FitResult(NamedTuple):
 
 
 def fit(
-    source: RowSource, settings: Settings, candidates: list[Candidate], advance: Advance
+    source: RowSource,
+    settings: Settings,
+    candidates: list[Candidate],
+    advance: Advance,
+    scales: Scales,
 ) -> FitResult:
-    """Split, choose, shape, label, describe and measure. Nothing is fitted before the split."""
+    """Split, choose, shape, label, shrink, describe and measure. Nothing precedes the split."""
     random = private_generator(settings.random_state)
     # Choices draw from a stream of their own, so the winner is what naming it would give.
     random_for_choices = random.spawn(1)[0]
@@ -60,12 +65,16 @@ def fit(
     shaped = shaper.shape_freely(choice.metric_index, random, lambda share: advance(share * step))
 
     # 4. Elect the labels from all the training rows, unless they were learned from them.
-    model, vote_totals = finish_model(source, shaper, shaped, choice.constraint)
+    labelled = finish_model(source, shaper, shaped, choice.constraint)
 
-    # 5. Note what the training rows are like, to explain new answers and to judge them by.
-    reference = describe_training_rows(shaper, shaped, model, random_for_choices.spawn(1)[0])
+    # 5. Round the model, or find the best one that fits a budget.
+    for_reference, for_size = random_for_choices.spawn(2)
+    shaped, model, vote_totals = shrink(source, shaper, choice, labelled, scales, for_size)
 
-    # 6. Measure the finished model, on the held-out rows and on any that a bound may count.
+    # 6. Note what the training rows are like, to explain new answers and to judge them by.
+    reference = describe_training_rows(shaper, shaped, model, for_reference)
+
+    # 7. Measure the finished model, on the held-out rows and on any that a bound may count.
     evidence, calibration, fingerprint = measure(
         source, shaper, shaped, model, reference, choice.constraint, grid, held_hashes, random
     )

@@ -24,7 +24,6 @@ from dbl.bounds._calibration import USUAL_THRESHOLDS, Calibration, Draw, ScoredR
 from dbl.bounds._certificate import WAYS_OUT, ScoreCertificate
 from dbl.bounds._fresh import MeasuredRows, measure_fresh_rows
 from dbl.bounds._held_out import Losses, Units
-from dbl.bounds._split import require_groups
 from dbl.bounds._outcomes import ClassResults
 from dbl.bounds._scores import certify_score
 
@@ -66,8 +65,7 @@ class Guarantees(ABC):
         No prediction changes. The arguments are as in :func:`dbl.bounds.holdout`, and
         ``allow_repeats`` holds for all later calls.
         """
-        X, losses = list(X) if isinstance(X, Iterator) else X, self._measured_losses()
-        require_groups(losses and losses.units.unit, groups)
+        X = list(X) if isinstance(X, Iterator) else X
         fresh = measure_fresh_rows(self, X, y, groups, allow_repeats, with_probabilities=True)
         changed = copy(self)  # so that a failure loses nothing
         changed._with_fresh_rows(X, fresh)
@@ -134,11 +132,11 @@ class Guarantees(ABC):
             unknown := self._unknown_classes()
         ):
             warnings.warn(
-                f"the coverage is not met: the held-out rows have the classes {unknown!r:.200}, "
+                f"the coverage may not be met: held-out rows have the classes {unknown!r:.200}, "
                 "which the model does not know and so no set holds; fit it on rows of those too",
                 stacklevel=2,
             )
-        elif max(cutoffs.scores) >= 0:
+        if max(cutoffs.scores) >= 0:
             warnings.warn(self._why_full(calibration, units, cutoffs, by_class), stacklevel=2)
         return sets
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,18 +54,28 @@ class SampleLabeller:
         )
 
 
+class Labelled(NamedTuple):
+    """A labelled model, with what it was made from."""
+
+    shaped: ShapedModel | CommitteeModel
+    model: AnyModel
+    vote_totals: VoteTotals | None
+    """None if its labels are factored."""
+
+
 def finish_model(
     source: RowSource,
     shaper: Shaper,
     shaped: ShapedModel | CommitteeModel,
     constraint: LabelConstraint,
-) -> tuple[AnyModel, VoteTotals | None]:
-    """Return the whole model, and unless its labels are factored the votes behind them."""
+) -> Labelled:
     if isinstance(shaped, CommitteeModel):
         weights, unit = shaper.training.weights, shaper.training.unit
-        return shaped, VoteTotals.of_learning(float(weights.sum()), len(shaped), unit)
+        return Labelled(
+            shaped, shaped, VoteTotals.of_learning(float(weights.sum()), len(shaped), unit)
+        )
     labels, totals = _fit_labels(source, shaper, shaped, constraint)
-    return Model(shaped.unlabelled, labels), totals
+    return Labelled(shaped, Model(shaped.unlabelled, labels), totals)
 
 
 def _fit_labels(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from dbl._blas import one_thread
+from dbl._grids import to_bits
 from dbl._model.committee import CommitteeModel
 from dbl._model.details import LocalScale
 from dbl._model.model import AnyModel
@@ -14,7 +15,7 @@ STEPS, PRIOR_ROWS = 8, 2
 """Each representative starts with so many rows of the mean miss."""
 SPREAD_SHARE = 0.4
 """Learned labels that disagree foretell a miss, even where the training rows were fitted well."""
-MOST_SHARES = 2**23
+MOST_SHARES, KEPT_BITS = 2**23, 6
 
 
 def fit_scale(
@@ -54,4 +55,5 @@ def _typical_misses(shares: Any, misses: Floats) -> Floats:
         for _ in range(STEPS):
             ratios = misses.astype(shares.dtype) / (shares @ typical)
             typical = (typical * (ratios @ shares) + PRIOR_ROWS) / counts
-    return typical.astype(np.float32).astype(np.float64)
+    rounded: Floats = to_bits(typical.astype(np.float64), KEPT_BITS)
+    return rounded

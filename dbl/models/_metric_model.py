@@ -95,7 +95,10 @@ class MetricModel(Saveable, BaseEstimator):
             return None
         classes = [str(plain_label(name)) for name in getattr(self, "classes_", ())]
         columns = list(map(str, self._columns or ()))
-        return {"predictor": predictor_record(self._predictor), "names": [classes, columns]}
+        record = predictor_record(self._predictor)
+        if record["embedding"] is not None:  # a file without evidence is of the same model
+            del record["embedding"]["importances"]
+        return {"predictor": record, "names": [classes, columns]}
 
     def _classify(self, X: Any) -> Integers:
         points = self._read_new_points(X)

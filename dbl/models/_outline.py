@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dbl._grids import to_bits, to_grid
 from dbl._inputs.matrices import as_dense
 from dbl._inputs.tables import Table
 from dbl._model.embedding import Scaling
@@ -17,6 +18,8 @@ from dbl.models._kmeans import cluster
 MOST_CENTRES, MOST_CENTRE_VALUES = 256, 2**15
 ROWS_PER_CENTRE, FEWEST_MEMBERS = 24, 3
 """A centre of fewer members is dropped, as it would disclose a row and excuse an outlier."""
+CENTRE_BITS = 4
+"""Those of a typical offset from the middle, in a centre's coordinates."""
 ALIKE_COLUMNS = 32
 """More columns than this are of one kind, as pixels are, if their ranges are alike."""
 
@@ -38,11 +41,13 @@ def fit_outline(
     scaled, everyone = scaling.embed(numbers, None, width, threads), np.arange(n_rows)
     members = (everyone, np.ones(n_rows), np.zeros(n_rows, np.int64))
     centres = cluster(scaled, *members, size, 4, random, threads)[0].astype(np.float32)
+    spread = np.median(np.abs(scaled - np.median(scaled, axis=0)).mean(axis=1)) or 1
+    centres = to_grid(centres, np.frexp(spread)[1] - CENTRE_BITS)
     search = Search(Minkowski(2), centres, np.arange(size), "brute", threads)
     counts = np.bincount(search.nearest(scaled, 1, threads)[1][:, 0], minlength=size)
     gap_rarities = 1 - np.log1p(np.isnan(numbers).sum(axis=0)) / math.log1p(n_rows)
     kept = centres[counts >= min(FEWEST_MEMBERS, counts.max())]
-    return Outline(scaling, kept, gap_rarities.clip(0, 1))
+    return Outline(scaling, kept, to_grid(gap_rarities.clip(0, 1), -8))
 
 
 def _scaling_by_range(numbers: Floats) -> Scaling:
@@ -58,7 +63,8 @@ def _scaling_by_range(numbers: Floats) -> Scaling:
         reaches[:] = reaches.max()
     else:
         reaches[~varies] = np.maximum(np.abs(centres[~varies]), 0.25)
-    return Scaling(4 * centres, 0.25 / reaches)
+    scales = to_bits(0.25 / reaches, 6)
+    return Scaling(to_grid(4 * centres, -np.frexp(scales)[1] - 8), scales)
 
 
 def surprise_curve(sign: Floats, weight: float) -> Surprise:

@@ -1,4 +1,4 @@
-"""Step 5 of a fit: what the training rows are like under the finished model."""
+"""Step 6 of a fit: what the training rows are like under the finished model."""
 
 import numpy as np
 

@@ -34,6 +34,7 @@ class Settings:
     """The rank, the alpha and the trace norm."""
     selects_by_bound: bool
     holdout: Any
+    max_bytes: int | None
     random_state: Any
     threads: int
     allows_committee: bool
@@ -67,6 +68,7 @@ class Settings:
             (model.rank, model.alpha, model.trace_norm),
             by_bound,
             0 if by_bound and is_auto(model.holdout) else model.holdout,
+            model._most_bytes(),
             model.random_state,
             read_threads(model.n_jobs),
             all(map(is_auto, (size, model.n_neighbors, model.weights, model.metric)))

@@ -1,5 +1,6 @@
 """Step 3 of a fit: from the sampled rows to a parliament, and with it the membership P."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +13,9 @@ from dbl._model.committee import CommitteeModel
 from dbl._model.model import UnlabelledModel
 from dbl._types import Integers, Points
 from dbl.metrics import Metric
+from dbl.metrics._learned import RawRows
 from dbl.models._candidates import Candidate
-from dbl.models._learning.choice import learn_freely, learn_parliament
+from dbl.models._learning.choice import learn_freely, learn_only_a_committee, learn_parliament
 from dbl.models._learning.examples import Examples, Sizes, tempered
 from dbl.models._learning.run import Learned
 from dbl.models._parliament import Parliament, cluster_parliament, read_parliament, read_size
@@ -65,6 +67,7 @@ class Shaper:
         training: TrainingRows,
         random: np.random.Generator,
         advance: Advance = lambda share: None,
+        most_entries: float = math.inf,
     ) -> ShapedModel:
         """``training`` is all the training rows of the sample, or in a trial some of them."""
         settings, metric = self.settings, self.metrics[metric_index]
@@ -76,7 +79,9 @@ class Shaper:
             settings.require_neighbours(len(given))
             return self._shaped(given, points, training)
         examples = self._examples(metric, training, random, advance)
-        sizes = self._sizes(examples)
+        examples, sizes = replace(examples, most_entries=most_entries), self._sizes(examples)
+        if not isinstance(metric, RawRows):
+            sizes = sizes.within(most_entries)
         if settings.kind == "kmeans":
             rows = (points, training.places, training.weights, examples.task.strata)
             centres = cluster_parliament(metric, *rows, sizes.usual, random, settings.threads)
@@ -90,18 +95,27 @@ class Shaper:
         self, metric_index: int, random: np.random.Generator, advance: Advance
     ) -> ShapedModel | CommitteeModel:
         """Use all the training rows of the sample, and allow a committee if the settings do."""
-        settings, metric = self.settings, self.metrics[metric_index]
-        is_free = settings.allows_committee and self._candidates[metric_index].is_free
-        # Only votes could bring in the rows beyond the sample, and those move a committee little.
-        if not (
-            is_free and self.sample.truth.keeps_learned_labels and self.split.samples_everything
-        ):
+        metric = self.metrics[metric_index]
+        if not self.allows_committee(metric_index):
             return self.shape(metric_index, self.training, random, advance)
         examples = self._examples(metric, self.training, random, advance)
         learned = learn_freely(examples, metric, self._sizes(examples))
         if isinstance(learned, CommitteeModel):
             return learned
         return self._with_learned(learned, examples.points, self.training)
+
+    def allows_committee(self, metric_index: int) -> bool:
+        is_free = self.settings.allows_committee and self._candidates[metric_index].is_free
+        # Only votes could bring in the rows beyond the sample, and those move a committee little.
+        return is_free and self.sample.truth.keeps_learned_labels and self.split.samples_everything
+
+    def shape_committee(
+        self, metric_index: int, random: np.random.Generator, most_entries: float
+    ) -> CommitteeModel | None:
+        """Return None if no committee suits the rows."""
+        metric = self.metrics[metric_index]
+        examples = self._examples(metric, self.training, random, lambda share: None)
+        return learn_only_a_committee(replace(examples, most_entries=most_entries), metric)
 
     def _examples(
         self, metric: Metric, training: TrainingRows, random: np.random.Generator, advance: Advance
@@ -119,9 +133,10 @@ class Shaper:
         settings.require_neighbours(size)
         size = min(size, len(examples))
         if not is_auto(settings.size):
-            return Sizes(size, size, size)
+            return Sizes(size, size, size, size)
         least = min(max(16, 4 * n_strata, settings.k or 1), size)
-        return Sizes(least, size, max(size, min(len(examples), MOST_GROWN)))
+        floor = min(max(4, n_strata, settings.k or 1), size)
+        return Sizes(least, size, max(size, min(len(examples), MOST_GROWN)), floor)
 
     def _with_learned(
         self, learned: Learned, points: Points, training: TrainingRows

@@ -29,7 +29,7 @@ from dbl._types import Floats, Integers
 from dbl.bounds import Certificate, ClassCertificates, _fresh
 from dbl.bounds._calibration import Calibration, confidence_thresholds
 from dbl.bounds._fresh import MeasuredRows
-from dbl.bounds._held_out import NO_HOLDOUT, ClassLosses, Holdout, TargetLosses, Units
+from dbl.bounds._held_out import LEFT_OUT, NO_HOLDOUT, ClassLosses, Holdout, TargetLosses, Units
 from dbl.bounds._repeats import HeldRepeats
 from dbl.bounds._requests import require_within
 from dbl.bounds._row_wise import DEPENDS_ON_BATCH, is_row_wise
@@ -99,6 +99,7 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
     _obstacle: str | None
     """Why there is no certificate, if there are no losses."""
     _fitted_by: str | None
+    _packed_attributes = ("_losses", "_calibration", "_fingerprint", "holdout_indices_")
     _fingerprint: Fingerprint
     _snapshot: Snapshot
     _inner_identity: str | None
@@ -177,7 +178,7 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
         keys = blank.keys(X)
         self.holdout_indices_, self._fingerprint = held, blank + keys
         self._losses, self._calibration, self._obstacle = None, None, NO_HOLDOUT
-        self._inner_identity = None
+        self._inner_identity, self._has_groups = None, groups is not None
         if len(held):
             rows = _fresh.as_the_model_reads(self, X)
             hashes = keys.exact if rows is X else row_hashes(rows)
@@ -304,10 +305,25 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
     def _is_changed(self) -> bool:
         return not self._snapshot.matches(self.estimator_)
 
+    def _without_evidence(self) -> Self:
+        bare = super()._without_evidence()
+        if isinstance(self.estimator_, Saveable):  # the format refuses any other
+            bare.estimator_ = self.estimator_._without_evidence()
+            bare.estimator = clone(bare.estimator_)
+        bare._forget("holdout_indices_")
+        bare._losses, bare._calibration, bare._obstacle = None, None, LEFT_OUT
+        bare._snapshot, bare._longest_target = Snapshot(bare.estimator_), 0.0
+        return bare
+
+    def _most_bytes(self) -> int | None:
+        return self.estimator_._most_bytes() if isinstance(self.estimator_, Saveable) else None
+
     def _identity_record(self) -> dict[str, Any]:
         is_current = self._inner_identity is not None and not self._is_changed
         inner = self._inner_identity if is_current else identify(self.estimator_)
-        return {"estimator": inner, "rows": self._fingerprint.whole, "radius": self._radius}
+        # Only the rows tell apart two estimators that have no digest.
+        rows = None if ":" in str(inner) else self._fingerprint.whole
+        return {"estimator": inner, "rows": rows, "radius": self._radius}
 
     @property
     def _lengths(self) -> tuple[float, float | None]:

@@ -77,6 +77,10 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         The share or the number of rows that are set aside for :meth:`certify`; 0 for none.
         "auto" is a tenth, and none below 100 rows or if many classes have only one row. With
         ``groups`` it counts groups.
+    max_bytes : int, default=None
+        A limit on the file of ``save(path, evidence=False)``. The fit then trades the number of
+        representatives, the size of the learned metric and the bits of each number. If nothing
+        fits, the error names the least budget that would do.
     random_state : int, Generator, RandomState or None, default=None
         Seeds the holdout and the learning.
     n_jobs : int, default=None
@@ -154,6 +158,7 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         selection: str = "validation",
         class_weight: Any = None,
         holdout: float | str = "auto",
+        max_bytes: int | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -170,6 +175,7 @@ class KNRClassifier(ClassifierMixin, KNRModel):
             trace_norm=trace_norm,
             selection=selection,
             holdout=holdout,
+            max_bytes=max_bytes,
             random_state=random_state,
             n_jobs=n_jobs,
             verbose=verbose,

@@ -46,7 +46,7 @@ class DriftMonitor(Monitor):
         self._cutoff, obstacle = model._novelty_cutoff(NOVEL_SHARE, delta, allow_repeats)
         if obstacle is not None:
             raise ValueError(f"this model could never notice drift: {obstacle}")
-        self._model, self._unit = copy(model), model._guaranteed()[1].unit
+        self._model, self._has_groups = copy(model), model._guaranteed()[1].unit == "groups"
 
     def update(self, X: Any, groups: Any = None) -> bool:
         """Take the next rows in the order of their arrival, and return ``alarm``.

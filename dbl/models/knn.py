@@ -23,6 +23,7 @@ from dbl._random import private_generator
 from dbl._search import Search
 from dbl._types import Floats, Integers, Points
 from dbl.bounds import Certificate, leave_one_out_slack
+from dbl.bounds._held_out import LEFT_OUT
 from dbl.bounds._outcomes import baseline_error
 from dbl.bounds._repeats import guarded
 from dbl.bounds._requests import independence
@@ -109,6 +110,11 @@ class KNNClassifier(ClassifierMixin, MetricModel):
             self._leave_out(points[order], pairwise_hashes(points)[order]) if is_due else None
         )
 
+    def _without_evidence(self) -> Self:
+        bare = super()._without_evidence()
+        bare._errors = None
+        return bare
+
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class with the most votes."""
         winners: Integers = self._classify(X)
@@ -133,6 +139,8 @@ class KNNClassifier(ClassifierMixin, MetricModel):
         """
         check_is_fitted(self)
         require_outermost(self._fitted_by)
+        if self._fingerprint.is_omitted:
+            raise ValueError(f"this model has no certificate: {LEFT_OUT}")
         read_option(loss, "loss", ("zero_one",))
         read_option(method, "method", ("auto", "leave_one_out"))
         search = self._model.unlabelled.search

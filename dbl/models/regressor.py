@@ -37,7 +37,7 @@ class KNRRegressor(RegressorMixin, KNRModel):
     alpha, trace_norm, selection
         As in :class:`KNRClassifier`. The trace norm is that of the labels less that centre, and
         candidates are compared by ``loss``.
-    holdout, random_state, n_jobs, verbose
+    holdout, max_bytes, random_state, n_jobs, verbose
         As in :class:`KNRClassifier`.
 
     Attributes

@@ -1,6 +1,8 @@
 """Ordinary workflows that would make a guarantee false if nothing guarded against them."""
 
 import itertools
+from copy import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,13 +21,19 @@ def with_hard_negatives(n_rows, random):
     return X, kinds == 0, kinds == 1
 
 
-def test_copied_hard_negatives_do_not_raise_the_precision(random):
+def test_copied_hard_negatives_hide_no_errors(random):
     (X, y, is_hard), (new, truth, _) = (with_hard_negatives(15_000, random) for _ in range(2))
     rows = np.arange(len(y)).repeat(np.where(is_hard, 3, 1))
+    rows = rows[np.argsort(y[rows], kind="stable")]
     model = dbl.Certified(ExtraTreesClassifier(20, random_state=0), random_state=0)
     precision = precision_score(truth, model.fit(X[rows], y[rows]).predict(new))
     assert 0.1 < model.certify_score("precision").lower < precision
     assert model.certify_score("precision", allow_repeats=True).lower > precision
+    assert (
+        model.certify(allow_repeats=True).bound
+        < 1 - model.score(new, truth)
+        < model.certify().bound
+    )
 
 
 def test_a_class_that_only_the_fresh_rows_have_counts_against_the_model(random):
@@ -36,15 +44,17 @@ def test_a_class_that_only_the_fresh_rows_have_counts_against_the_model(random):
     model.calibrate(X[1000:], y[1000:])
     assert 0.7 < model.certify_score("balanced_accuracy").lower < 0.75
     assert model.certify_score("recall", 0).lower > 0.95
-    with pytest.warns(UserWarning, match=r"coverage is not met.*classes \[3\]"):
+    with pytest.warns(UserWarning, match=r"coverage may not be met.*classes \[3\]"):
         model.predict_set(X, by_class=True)
 
 
 def test_after_a_fit_with_groups_further_rows_need_them_too():
     (X, y), (fresh, truth) = blobs(1000), blobs(300, seed=1)
     model = dbl.KNRClassifier(20, 4, random_state=0).fit(X, y, groups=np.arange(1000) // 2)
-    with pytest.raises(ValueError, match="need groups= too"):
-        model.calibrate(fresh, truth)
+    changed = copy(model).partial_fit(X, y)
+    for call in (model.calibrate, changed.calibrate, partial(dbl.bounds.holdout, model)):
+        with pytest.raises(ValueError, match="need groups= too"):
+            call(fresh, truth)
     with pytest.raises(ValueError, match="need groups= too"):
         dbl.Monitor(model.certify()).update([0, 1])
     assert model.calibrate(fresh, truth, np.arange(300)).certify().n_samples == 300
@@ -54,6 +64,7 @@ def test_the_points_of_a_given_parliament_are_not_fresh(random):
     X = random.standard_normal((1500, 10))
     y = X[:, 0] > 0
     model = dbl.KNRClassifier(parliament=X[:300], random_state=0).fit(X[600:], y[600:])
+    model.set_params(parliament="random")
     assert dbl.bounds.holdout(model, X[:300], y[:300]).bound == 1
     with pytest.warns(UserWarning, match="no row is marked"):
         assert not model.calibrate(X[:300], y[:300]).is_novel(X, 0.1).any()
@@ -63,7 +74,7 @@ def test_the_points_of_a_given_parliament_are_not_fresh(random):
 @pytest.mark.parametrize("seed", range(4))
 def test_ties_survive_another_dtype(seed):
     random = np.random.default_rng(seed)
-    grid = np.array(list(itertools.product([0.1, 0.7], [0.3, 0.9], [0.2, 0.6])))
+    grid = np.array(list(itertools.product([40.71, 40.77], [0.3, 0.9], [36.6, 37.2])))
     X = grid[random.integers(8, size=3000)]
     y = (10 * X[:, 0] * X[:, 1] + X[:, 2]).round(2)
     regressor = dbl.Certified(Ridge(), random_state=seed).fit(X.astype(np.float32), y)
@@ -71,7 +82,7 @@ def test_ties_survive_another_dtype(seed):
     assert np.mean((ends[:, 0] <= y) & (y <= ends[:, 1])) >= 0.9
     for parliament in ("learned", "kmeans"):
         model = dbl.KNRClassifier(parliament=parliament, holdout=0.3, random_state=seed)
-        model.fit(X.astype(np.float32), y > 3)
+        model.fit(X.astype(np.float32), y > 200)
         assert not model.is_novel(X, allow_repeats=True).any()
 
 

@@ -281,9 +281,9 @@ def test_training_rows_do_not_calibrate_and_lose_nothing(classifier):
 
 def test_an_unknown_class_among_fresh_rows_is_always_missed():
     model = fit(dbl.KNRClassifier(20), X[Y < 2], Y[Y < 2]).calibrate(NEW, NEW_Y)
-    with pytest.warns(UserWarning, match="coverage is not met"):
+    with pytest.warns(UserWarning, match="coverage may not be met|no probability"):
         assert model.predict_set(X, 0.8).all()
-    with pytest.warns(UserWarning, match="coverage is not met"):
+    with pytest.warns(UserWarning, match="coverage may not be met"):
         assert model.predict_set(X, 0.8, by_class=True).sum(axis=1).mean() < 1.2
     assert model.certify_score("precision", 0).lower < 0.8 < model.certify_score("recall", 0).lower
 

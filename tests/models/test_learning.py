@@ -291,7 +291,7 @@ def test_the_model_keeps_no_training_rows():
     images, digits = load_digits(return_X_y=True)
     model = fit(images, digits, n_representatives=180)
     stored = pickle.dumps(model)
-    assert len(stored) < images.nbytes / 5
+    assert len(stored) < images.nbytes / 10
     np.testing.assert_array_equal(
         pickle.loads(stored).predict_proba(images), model.predict_proba(images)
     )

@@ -128,6 +128,11 @@ class ChamberInputs:
         return cls(None, scaling, features, order, *parts, n_sources, basis, full_features)
 
     @property
+    def n_features(self) -> int:
+        """Of the finished model."""
+        return (self.full_features or self.features).n_columns
+
+    @property
     def rank(self) -> int:
         """The number of a chamber's coordinates."""
         if self.full_features is not None:

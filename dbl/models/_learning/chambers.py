@@ -17,6 +17,7 @@ from dbl._types import Floats, Integers
 from dbl.models._learning.chamber_inputs import ChamberInputs
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.importance import feature_importances
+from dbl.models._learning.limits import committee_shape
 from dbl.models._learning.recipes import LARGE, SELECTIVE, choose_recipes
 from dbl.models._learning.trials import MOST_CHECKS, Fold, first_folds
 from dbl.models._learning.workshop import TrainedChamber, Workshop
@@ -47,9 +48,11 @@ def learn_committee(examples: Examples, inputs: ChamberInputs) -> LearnedCommitt
     folds = _with_rare_classes(examples, order, folds)
     if not folds:
         return None
-    workshop = Workshop(examples, inputs, folds)
+    shape = committee_shape(examples, inputs.n_features, inputs.rank, LARGE.size)
+    workshop = Workshop(examples, inputs, folds, shape)
     chosen = choose_recipes(workshop, inputs)
     count = min(max(MOST_MAP_ENTRIES // (inputs.rank * inputs.features.n_columns), 2), CHAMBERS)
+    count = int(min(count, max(shape.n_chambers + 0.3, 1)))
     jobs = list(dict.fromkeys((chosen[i % len(chosen)], i % len(folds)) for i in range(count)))
     chambers, errors = workshop.train(jobs), np.full(len(examples), np.nan)
     for (_, fold), chamber in zip(jobs, chambers, strict=True):

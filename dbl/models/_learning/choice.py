@@ -63,6 +63,17 @@ def learn_freely(examples: Examples, metric: Metric, sizes: Sizes) -> Learned | 
     return committee.model
 
 
+def learn_only_a_committee(examples: Examples, metric: Metric) -> CommitteeModel | None:
+    order = examples.random.permutation(len(examples))
+    if isinstance(metric, RawRows):
+        examples, is_clean = _as_numbers(examples)
+        scaling = choose_scaling(examples, order)[0] if is_clean else None
+        committee = _committee_of_rows(examples, order, scaling)
+    else:
+        committee = _learn_ngrams(examples, order)
+    return None if committee is None else committee.model
+
+
 def _learn_ngrams(examples: Examples, order: Integers) -> LearnedCommittee | None:
     if not _suits_chambers(examples, MOST_CLASSES_IF_WIDE):
         return None

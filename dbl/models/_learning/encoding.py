@@ -12,7 +12,13 @@ from dbl._model.encoder import Encoder, Part, for_encoder
 from dbl._types import Integers
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.knots import calendar_parts, curve_knots, is_rough
-from dbl.models._learning.vocabulary import KeyCounter, folding_for, refuse_other_spellings
+from dbl.models._learning.limits import most_bins, most_features
+from dbl.models._learning.vocabulary import (
+    MOST_KEYS,
+    KeyCounter,
+    folding_for,
+    refuse_other_spellings,
+)
 
 MOST_BINS, ALL_BINS = 32, 2048
 """Of one curve, and of all the curves together."""
@@ -31,9 +37,8 @@ def fit_string_encoders(examples: Examples, order: Integers) -> list[Encoder]:
     offsets, symbols = packed = for_encoder(strings[: len(sample)])
     folding = folding_for(map(chr, np.unique(symbols).tolist()))
     groups = None if examples.groups is None else examples.groups[sample]
-    parts = KeyCounter(packed, 0, groups, least_count(len(sample)), folding).text_parts(
-        np.diff(offsets)
-    )
+    limits = (least_count(len(sample)), folding, most_features(examples, MOST_KEYS))
+    parts = KeyCounter(packed, 0, groups, *limits).text_parts(np.diff(offsets))
     return [Encoder.of(parts[first:], 0, folding) for first in range(len(parts))]
 
 
@@ -43,7 +48,8 @@ def fit_table_encoder(examples: Examples, order: Integers, is_curved: bool) -> E
     sample = order[: max(SAMPLED_CELLS // width, 1000)]
     rows = examples.points[examples.rows[sample]]
     table = rows.copy() if isinstance(rows, Table) else Table.of(as_dense(rows))
-    bins = max(min(MOST_BINS, math.isqrt(len(sample)), ALL_BINS // width), 2) * is_curved
+    bins = min(MOST_BINS, math.isqrt(len(sample)), ALL_BINS // width, most_bins(examples, width))
+    bins = int(max(bins, 2)) * is_curved
     reader = _ColumnReader(table, examples, sample)
     parts = [part for column in range(width) for part in reader.parts(column, bins)]
     # An encoder needs a part, even if every column is constant.
@@ -64,7 +70,7 @@ class _ColumnReader:
         self._table, self._truth = table, examples.task.truth[sample]
         self._groups = None if examples.groups is None else examples.groups[sample]
         self._least, self._packed = least_count(len(sample)), table.packed()
-        self.folding = folding_for(table.texts)
+        self.folding, self._most_keys = folding_for(table.texts), most_features(examples, MOST_KEYS)
 
     def parts(self, column: int, bins: int) -> list[Part]:
         kinds, values = self._table.kinds[:, column].copy(), self._table.values[:, column].copy()
@@ -104,4 +110,4 @@ class _ColumnReader:
         values, kinds, *texts = self._packed
         groups = None if self._groups is None else self._groups[:count]
         packed = (values[:count], kinds[:count], *texts)
-        return KeyCounter(packed, column, groups, self._least, self.folding)
+        return KeyCounter(packed, column, groups, self._least, self.folding, self._most_keys)

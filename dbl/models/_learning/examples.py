@@ -1,5 +1,6 @@
 """The training rows, numbered from 0, and the resources of one fit."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,11 @@ class Sizes(NamedTuple):
     least: int
     usual: int
     most: int
+    floor: int = 1
+    """The size below which not even a budget may go."""
+
+    def within(self, size: float) -> "Sizes":
+        return Sizes(*(int(min(each, max(size, self.floor))) for each in self))
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class Examples:
     rival_errors: Floats | None = None
     """Of another kind of model in its trials, with NaN for the examples that those did not check.
     A learner that cannot do better gives up."""
+    most_entries: float = math.inf
+    """About how many numbers the model may hold; under a named metric, how many points."""
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dbl._core import Reading
+from dbl._grids import to_grid
 from dbl._inputs.matrices import as_dense
 from dbl._inputs.rounding import are_constant
 from dbl._model.encoder import Part
@@ -34,15 +35,17 @@ def curve_knots(values: Floats, bins: int, least_count: int) -> Floats:
         among_distinct = (levels[1 : bins - 1 : 2] * (len(distinct) - 1)).round().astype(int)
         places = np.union1d(places, among_distinct)
     knots = distinct[places]
-    # A rare value may be an identifier, so its knot moves a little, to a point that is no value.
+    # On a grid a knot takes few bits. A rare value may be an identifier, so its knot avoids it.
     steps = (
         np.diff(knots / 2) if len(knots) > 1 else np.abs(distinct[-1:] / 2 - distinct[0] / 2) / 64
     )
     spacings = np.minimum(np.append(steps[:1], steps), np.append(steps, steps[-1:]))[: len(knots)]
     grids = np.ldexp(1.0, (np.frexp(spacings)[1] - 4).clip(min=-1000))
     with np.errstate(over="ignore"):
-        moved = (np.floor(knots / grids) + 0.382) * grids
-    knots = np.where((counts[places] < least_count) & np.isfinite(moved), moved, knots)
+        moved = (np.floor(knots / grids) + 0.375) * grids
+        moved += (moved == knots) * grids / 4
+    is_rare = (counts[places] < least_count) & np.isfinite(moved)
+    knots = np.where(is_rare, moved, to_grid(knots, np.frexp(grids)[1] - 4))
     apart: Floats = knots[np.append(True, np.diff(knots / 2) > 0)]
     return apart
 

@@ -13,6 +13,7 @@ from dbl._search import Search
 from dbl._types import Floats, Integers, Points
 from dbl.metrics import Minkowski
 from dbl.models._learning.examples import Examples
+from dbl.models._learning.limits import most_features
 from dbl.models._learning.trials import best_of
 
 SPARSE_DENSITY = 0.05
@@ -149,7 +150,9 @@ def _sparse_scalings(examples: Examples, sample: Integers) -> list[Scaling]:
     for part in chunks(len(examples), step):
         _, columns, values = sparse.find(points[examples.rows[part]])
         seen = seen.joined(_Extents(columns, np.ones(len(values)), values, values))
-    kept = np.sort(np.argsort(-seen.counts, kind="stable")[:MOST_SPARSE_COLUMNS])
+    kept = np.sort(
+        np.argsort(-seen.counts, kind="stable")[: most_features(examples, MOST_SPARSE_COLUMNS)]
+    )
     # A column that is mostly filled, such as a date among words, loses nothing by being centred.
     is_filled = 2 * seen.counts[kept] > len(examples)
     filled = _some_columns(points[examples.rows[sample]], seen.columns[kept[is_filled]])

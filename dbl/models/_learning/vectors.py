@@ -1,5 +1,6 @@
 """Learning for rows of numbers: the representatives move, and so may the metric."""
 
+import math
 from copy import copy
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from dbl._model.embedding import Embedding, Scaling, distance_shares
 from dbl._types import Integers
 from dbl.metrics import Metric
 from dbl.models._learning.examples import Examples, Sizes
+from dbl.models._learning.limits import parliament_shape
 from dbl.models._learning.principal import first_factor
 from dbl.models._learning.run import Hyperparameters, Learned
 from dbl.models._learning.scaling import even_scaling, neighbour_errors, sample_size
@@ -42,10 +44,14 @@ def learn_metric(
     """Learn the parliament and a low-rank Mahalanobis metric, unless the trials lose."""
     features = scaling.features(examples.points, examples.rows)
     rank = min(features.n_columns, 32 if examples.task.truth.shape[1] <= 32 else 64)
-    space = Space(features, first_factor(examples, features, order, rank), rank)
+    rank, most_size = parliament_shape(examples, features.n_columns, rank)
+    space, sizes = (
+        Space(features, first_factor(examples, features, order, rank), rank),
+        sizes.within(most_size),
+    )
     usual = Hyperparameters(sizes.usual, k or NEIGHBOURS)
     options = [usual, replace(usual, map_rate=0), replace(usual, map_shrinkage=SHRINKAGE)]
-    if _rank_loses_neighbours(examples, space, order):
+    if examples.most_entries == math.inf and _rank_loses_neighbours(examples, space, order):
         options.append(replace(usual, has_map=False))
     if (trained := _train(examples, order, space, options, sizes)) is None:
         return None

@@ -50,6 +50,7 @@ class KeyCounter:
     groups: Integers | None
     least_count: int
     folding: NDArray[np.uint32]
+    most_keys: int
 
     def frequent(self, reading: Reading) -> tuple[Floats, Any]:
         """Return ascending keys, and a CSR array of which examples have each.
@@ -62,7 +63,7 @@ class KeyCounter:
             owners, some_owner = np.repeat(self.groups, np.diff(offsets)), np.empty(len(keys), int)
             some_owner[places] = owners
             counts *= np.bincount(places, owners != some_owner[places], len(keys)) > 0
-        kept = np.argsort(-counts, kind="stable")[:MOST_KEYS]
+        kept = np.argsort(-counts, kind="stable")[: self.most_keys]
         kept = np.sort(kept[counts[kept] >= self.least_count])
         shape = (len(offsets) - 1, len(keys))
         return keys[kept], sparse.csr_array((np.ones(len(found)), places, offsets), shape)[:, kept]

@@ -12,6 +12,7 @@ from dbl._inputs.matrices import csr_arrays
 from dbl._types import Floats, Singles
 from dbl.models._learning.chamber_inputs import ChamberInputs
 from dbl.models._learning.examples import Examples
+from dbl.models._learning.limits import CommitteeShape
 from dbl.models._learning.trials import Fold
 
 ENOUGH_CHECKS, MOST_TRIAL_FOLDS = 1000, 3
@@ -45,7 +46,10 @@ class TrainedChamber(NamedTuple):
 class Workshop:
     """Trains a chamber for a recipe and a fold, once, and several side by side."""
 
-    def __init__(self, examples: Examples, inputs: ChamberInputs, folds: list[Fold]) -> None:
+    def __init__(
+        self, examples: Examples, inputs: ChamberInputs, folds: list[Fold], shape: CommitteeShape
+    ) -> None:
+        self._shape = shape
         self._examples, self._inputs, self._folds = examples, inputs, folds
         self._trained: dict[tuple[Recipe, int], TrainedChamber] = {}
         task, self._gain = examples.task, examples.task.score_gain()
@@ -95,8 +99,10 @@ class Workshop:
 
     def _prepare(self, recipe: Recipe, fold: Fold) -> tuple[Any, ...]:
         inputs, random, n_fit = self._inputs, self._examples.random, len(fold.fit)
-        first_map = random.standard_normal((len(inputs.spreads), inputs.rank), np.float32)
-        first_map *= (inputs.spreads * 2.4 / math.sqrt(inputs.n_sources * inputs.rank))[:, None]
+        first_map = random.standard_normal((len(inputs.spreads), self._shape.rank), np.float32)
+        first_map *= (inputs.spreads * 2.4 / math.sqrt(inputs.n_sources * self._shape.rank))[
+            :, None
+        ]
         is_classes = self._examples.task.objective is _core.Objective.cross_entropy
         rates = _core.ChamberRates()
         rates.map_rate, rates.position_rate = 0.14, 0.21
@@ -108,4 +114,5 @@ class Workshop:
         seen = min(recipe.epochs * n_fit, MOST_EXAMPLES_SEEN)
         rates.steps = max(seen // rates.batch_size, min(FEWEST_STEPS, 4 * n_fit))
         rates.seed = int(random.integers(2**63))
-        return min(recipe.size, max(n_fit // 2, 16)), first_map, rates, fold.fit, fold.check
+        size = int(min(recipe.size, self._shape.size, max(n_fit // 2, 16)))
+        return size, first_map, rates, fold.fit, fold.check
