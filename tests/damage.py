@@ -55,7 +55,7 @@ def flipped(content, random):
 def mutated(path, random):
     """Change one value of the header or one array, and keep the checksums right."""
     header, arrays = members_of(path)
-    if "packed" in header and random.random() < 0.3:
+    if header.get("packed") and random.random() < 0.3:
         return _with_odd_packing(header, arrays, random)
     header, arrays = parts_of(path)
     if random.random() < 0.4:
@@ -72,7 +72,7 @@ def mutated(path, random):
 def _with_odd_packing(header, members, random):
     if random.random() < 0.3 and len(members["packed"]):
         members["packed"] = _odd_array(members["packed"], random)
-    elif header["packed"]:
+    else:
         entry = header["packed"][random.integers(len(header["packed"]))]
         places = [(entry, place) for place in range(len(entry))] + [(entry[2], 0), (entry[2], -1)]
         holder, key = places[random.integers(len(places))]

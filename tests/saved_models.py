@@ -21,6 +21,7 @@ import dbl
 from dbl import metrics
 from dbl.bounds._scores import SCORES
 
+BARE = ("budget", "table_regressor", "learned", "knn", "certified")
 TALK = {"parliament": "random", "weights": "uniform", "loss": "absolute", "holdout": 0}
 
 
@@ -41,6 +42,7 @@ def cases():
         "table": (classify(), table, scores > 0),
         "table_regressor": (regress(), table, np.c_[np.exp(scores) / 4, scores]),
         "table_parliament": (classify(12, 12), table, scores > 0),
+        "budget": (classify(max_bytes=3000), table, scores > 0),
         "ngrams": (classify(), marked, y),
         "wide": (classify(), terms, topics),
         "learned": (classify(12, 12, class_weight={"x": 2}), frame, names),
@@ -90,16 +92,23 @@ def released_file(name, version):
 
 
 def with_versions(names):
-    """Pair each name with "current", and with each released format that has its file."""
+    """Pair each name with "current", and with each released format that has its file.
+
+    Some are also paired with "bare", which is the current format without evidence.
+    """
     released = [(name, 1) for name in names if released_file(name, 1).exists()]
-    return released + [(name, "current") for name in names]
+    return (
+        released
+        + [(name, "current") for name in names]
+        + [(name, "bare") for name in BARE if name in names]
+    )
 
 
 def file_of(name, version, folder):
-    """Return the released file, or for the version "current" one that is saved in the folder."""
-    if version != "current":
+    """Return the released file, or for a version that is not released one that is saved in the folder."""
+    if version not in ("current", "bare"):
         return released_file(name, version)
-    fitted(name)[0].save(folder / f"{name}.npz")
+    fitted(name)[0].save(folder / f"{name}.npz", evidence=version == "current")
     return folder / f"{name}.npz"
 
 

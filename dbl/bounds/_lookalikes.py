@@ -58,10 +58,18 @@ def hidden_errors(
         of_new[~half] = chances[: len(new)][~half]
         of_known += chances[len(new) :] / 2
     of_new *= classes[new, None] != watched
-    of_known *= (classes[some, None] != watched) * len(known) / len(some)
-    found = np.einsum("i,ij->j", originals[some], of_known)
-    usual = np.einsum("i,ij->j", weights, of_new) / weights.sum() * originals[known].sum()
-    variances = (usual + 0.5) * (1 + originals[known].sum() / len(new))
+    # A known row is compared with the new rows of its class. A class with none fails anyway.
+    n_new = np.bincount(classes[new], minlength=classes.max() + 1)
+    of_known *= (
+        (classes[some, None] != watched) * (n_new[classes[some], None] > 0) * len(known) / len(some)
+    )
+    ratios = np.bincount(classes[known], originals[known], len(n_new))[classes[new]]
+    ratios *= weights / np.bincount(classes[new], weights)[classes[new]]
+    found, usual = (
+        np.einsum("i,ij->j", originals[some], of_known),
+        np.einsum("i,ij->j", ratios, of_new),
+    )
+    variances = usual + np.einsum("i,ij->j", ratios**2, of_new) + (1 + ratios.max() ** 2) / 2
     least = np.maximum(NOTABLE_SHARE * sizes[watched], STANDARD_ERRORS * np.sqrt(variances))
     shares = (found - usual > least) * (1 - usual / found.clip(min=1e-300))
     hidden[some] = np.einsum("ij,j->i", of_known, shares)

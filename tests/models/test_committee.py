@@ -76,7 +76,7 @@ def test_a_curve_interpolates_and_is_flat_beyond_its_knots(count, random):
 
 def test_ngrams_are_those_of_the_folded_text(random):
     texts = np.array(words(random, 60, "aAßS é😀"), object)
-    counter = KeyCounter(for_encoder(texts), 0, None, 1, case_folding())
+    counter = KeyCounter(for_encoder(texts), 0, None, 1, case_folding(), 2**14)
     keys, members = counter.frequent(Reading.ngrams)
     marked = [f"^{text.strip().casefold()}^" for text in texts]
     sets = [{text[i : i + n] for i in range(len(text)) for n in range(1, 6)} for text in marked]

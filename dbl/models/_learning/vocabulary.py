@@ -10,6 +10,7 @@ from scipy import sparse
 
 from dbl import _core
 from dbl._core import CellKind, Reading
+from dbl._grids import to_bits
 from dbl._inputs.matrices import as_dense
 from dbl._inputs.strings import case_folding
 from dbl._model.encoder import Part
@@ -17,6 +18,7 @@ from dbl._types import Floats, Integers
 
 MOST_KEYS = 2**14
 """A part keeps its most frequent keys, since the map has a row for each."""
+WEIGHT_BITS = 5
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = r"\d\d?(st|nd|rd|th)?"
@@ -91,7 +93,7 @@ class KeyCounter:
             if len(keys) > 1 and (
                 truth is None or _predicts(members * weights, truth, self.groups)
             ):
-                parts.append(Part(self.column, reading, keys, weights))
+                parts.append(Part(self.column, reading, keys, to_bits(weights, WEIGHT_BITS)))
         return parts
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from dbl._core import Reading
-from dbl._grids import to_grid
+from dbl._grids import to_bits, to_grid
 from dbl._inputs.tables import Table
 from dbl._model.committee import CommitteeModel
 from dbl._model.embedding import Embedding
@@ -18,6 +18,7 @@ from dbl._types import Floats, Points
 from dbl.models._parliament import Parliament
 from dbl.models._shrinking.judge import Judge
 
+IMPORTANCE_BITS = 18
 FLOOR_POWER = 0.25
 """A feature counts as having at least this share of the mean power, as an unseen gap may matter."""
 
@@ -59,9 +60,15 @@ class MapColumns(Part):
         return model.embedding.factor[:, self._columns]
 
     def with_values(self, model: Any, values: Any) -> Any:
-        factor = model.embedding.factor.copy()
+        factor, importances = model.embedding.factor.copy(), model.embedding.importances
+        before = np.sum(factor**2, axis=1, dtype=float)
         factor[:, self._columns] = values
-        return model.with_embedding(replace(model.embedding, factor=factor))
+        if isinstance(model, Model):  # whose importances are in proportion to these squares
+            ratios = np.sum(factor**2, axis=1, dtype=float) / before.clip(min=1e-300)
+            importances = to_bits(importances * ratios, IMPORTANCE_BITS)
+        return model.with_embedding(
+            replace(model.embedding, factor=factor, importances=importances)
+        )
 
 
 class Positions(Part):
@@ -129,7 +136,7 @@ def find_parts(model: AnyModel, has_free_labels: bool, judge: Judge) -> list[Par
     if not has_free_labels:
         return parts
     is_classes = isinstance(model.labels, ClassLabels)
-    return [*parts, ClassScores() if is_classes else Targets(judge.miss_levels)]
+    return [*parts, ClassScores() if is_classes else Targets(judge.yardstick.levels)]
 
 
 def positions_of(model: AnyModel) -> Points:

@@ -59,6 +59,8 @@ class Rounder:
 
     def __init__(self, model: AnyModel, judge: Judge, freedom: Freedom) -> None:
         self._model, self._judge = shorten_inputs(model), judge
+        if judge.excess(self._model) > TOLERANCE / 4:  # as if many rows were clipped
+            self._model = model
         parts = find_parts(self._model, freedom.labels, judge)
         self.n_entries = sum(part.values(self._model).size for part in parts)
         self._sensitivities = [self._probe(part) for part in parts]

@@ -9,16 +9,9 @@ from dbl._model.committee import CommitteeModel
 from dbl._model.embedding import Scaling
 from dbl._model.labels import ClassLabels
 from dbl._model.model import AnyModel, Model
-from dbl.models._shrinking.parts import positions_of, with_positions
+from dbl.models._shrinking.parts import IMPORTANCE_BITS, positions_of, with_positions
 
-SCALE_BITS, CENTRE_BITS, LIMIT_BITS, WEIGHT_BITS, IMPORTANCE_BITS, FREQUENCY_BITS = (
-    4,
-    8,
-    4,
-    6,
-    10,
-    12,
-)
+SCALE_BITS, CENTRE_BITS, LIMIT_BITS, FREQUENCY_BITS = 4, 8, 4, 12
 
 
 def shorten_inputs(model: AnyModel) -> AnyModel:
@@ -34,10 +27,9 @@ def shorten_inputs(model: AnyModel) -> AnyModel:
         offsets, columns, values = model.labels.rows
         values = np.append(values[: offsets[-2]], to_bits(values[offsets[-2] :], FREQUENCY_BITS))
         model = Model(model.unlabelled, model.labels._replace(rows=(offsets, columns, values)))
-    encoder, old, factor = embedding.encoder, embedding.scaling, embedding.factor
-    encoder = encoder and replace(encoder, weights=to_bits(encoder.weights, WEIGHT_BITS))
+    old, factor = embedding.scaling, embedding.factor
     importances = to_bits(embedding.importances, IMPORTANCE_BITS)
-    embedding = replace(embedding, encoder=encoder, importances=importances)
+    embedding = replace(embedding, importances=importances)
     if old is None or factor is None:
         return model.with_embedding(embedding)
     scaling = _shortened(old)
