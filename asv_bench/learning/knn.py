@@ -8,7 +8,7 @@ from benchmarks.datasets import Dataset
 
 import dbl
 
-from .measures import Figures, pickled_bytes, timed, timed_warm
+from .measures import Figures, timed, timed_warm
 
 
 def nearest_neighbour(data: Dataset, metric: Any) -> Figures:
@@ -40,8 +40,20 @@ def _search(data: Dataset, metric: Any, k: int) -> tuple[dbl.Index, Figures]:
     labels, predict_seconds = timed_warm(lambda: data.y_train[index.query(data.X_test, k)[1]])
     voted = labels.mean(axis=1) if data.is_regression else _majority(labels)
     error = min(data.error(labels[:, 0]), data.error(voted))
-    n_bytes = pickled_bytes((index, data.y_train))
+    graph = () if data.adjacency is None else (data.adjacency.indices, data.adjacency.data)
+    n_bytes = sum(map(_raw_bytes, (data.X_train, data.y_train, *graph)))
     return index, Figures(error, n_bytes, fit_seconds, predict_seconds, n_points=len(data.y_train))
+
+
+def _raw_bytes(values: Any) -> int:
+    """Text as UTF-8 with a separator, and numbers in the narrowest type that holds them."""
+    if values.dtype.kind == "U":
+        return sum(len(text.encode()) + 1 for text in values.tolist())
+    if values.min() >= 0 and values.max() <= 1 and np.array_equal(values, values > 0):
+        return values.size // 8
+    with np.errstate(all="ignore"):
+        kinds = map(np.dtype, ("u1", "i2", "f2", "i4", "f4", "f8"))
+        return values.size * next(k for k in kinds if (values.astype(k) == values).all()).itemsize
 
 
 def _majority(labels: Any) -> Any:

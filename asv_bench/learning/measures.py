@@ -1,6 +1,5 @@
 """Fit a model, and measure its error, size and times."""
 
-import io
 import pickle
 import statistics
 import time
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from benchmarks.datasets import Dataset
+from benchmarks.sizes import saved_bytes
 
 SEEDS = range(3)
 LEAST_CHANCE = 1e-15
@@ -51,12 +51,6 @@ def timed_warm(job: Callable[[], Any]) -> tuple[Any, float]:
 
 def pickled_bytes(model: Any) -> int:
     return len(pickle.dumps(model))
-
-
-def saved_bytes(model: Any) -> int:
-    file = io.BytesIO()
-    model.save(file)
-    return len(file.getvalue())
 
 
 def log_loss(model: Any, data: Dataset) -> float | None:
