@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from .cliffs import large_graph, second_thread, wild_cell
 from .contests import (
     Contest,
     dense_projection,
@@ -26,6 +27,7 @@ from .row_contests import (
     sparse_cosine,
 )
 from .series_contests import time_warping
+from .specialist_contests import few_predictions, few_queries, images, margins, self_join, uniform
 from .string_contests import strings
 
 
@@ -43,14 +45,24 @@ def row(peer: str, target: float | None, make: Any, *arguments: Any, **options: 
 
 ROWS = {
     "L2, d = 16, 1,000 x 200,000": row("faiss", 2.5, flat, 1000, 200_000, 16),
-    "L2, d = 16, k = 1, 1,000 x 200,000": row("faiss", 1.2, flat, 1000, 200_000, 16, k=1),
+    "L2, d = 16, k = 1, 1,000 x 200,000": row("faiss", 2, flat, 1000, 200_000, 16, k=1),
     "L2, d = 48, 2,000 x 100,000": row("faiss", 2, flat, 2000, 100_000, 48),
     "L2, d = 128, 10,000 x 20,000": row("faiss", 1.5, flat, 10_000, 20_000, 128),
-    "L2, d = 784, 2,000 x 10,000": row("faiss", 1, flat, 2000, 10_000, 784),
+    "L2, d = 784, 2,000 x 10,000": row("faiss", 2, flat, 2000, 10_000, 784),
     "L2, d = 37, k = 100, 5,000 x 20,000": row("faiss", None, flat, 5000, 20_000, 37, k=100),
     "L2, d = 301, k = 50, 3,000 x 10,000": row("faiss", None, flat, 3000, 10_000, 301, k=50),
     "L1, d = 48, 2,000 x 20,000": row("faiss", 2, flat, 2000, 20_000, 48, p=1),
-    "L2, d = 2, 10,000 x 200,000": row("cKDTree", 1, low_dimension, 10_000, 200_000, 2),
+    "L2, fashion_mnist, 60,000 x 10,000": row("faiss", 6, images, "fashion_mnist"),
+    "Uniform, d = 2, 10,000 x 200,000": row("pykdtree", 2, uniform, 10_000, 200_000, 2),
+    "Uniform, d = 3, k = 1, 2,000,000 x 500,000": row(
+        "pykdtree", 2, uniform, 2_000_000, 500_000, 3, 1
+    ),
+    "Uniform, d = 3, float32, 300,000 x 100,000": row(
+        "pykdtree", None, uniform, 300_000, 100_000, 3, dtype="f4"
+    ),
+    "Uniform, d = 6, k = 5, 100,000 x 30,000": row(
+        "pykdtree", None, uniform, 100_000, 30_000, 6, 5
+    ),
     "L2, d = 3, k = 100, 100,000 x 20,000": row(
         "cKDTree", None, low_dimension, 100_000, 20_000, 3, k=100
     ),
@@ -59,10 +71,15 @@ ROWS = {
     ),
     "Radius, d = 3, 200,000 x 50,000": row("cKDTree", 2, radius, 200_000, 50_000, 3),
     "Radius, d = 64, 200,000 x 50,000": row("faiss", 2, radius, 200_000, 50_000, 64),
-    "Cosine, clinc150, 15,000 x 4,500": row("faiss", 2, cosine, "clinc150"),
+    "Cosine, clinc150, 15,000 x 4,500": row("faiss", 3, cosine, "clinc150"),
     "Cosine, sparse, movie_reviews, 1,600 x 400": row(
         "scikit-learn", None, sparse_cosine, "movie_reviews"
     ),
+    **{
+        f"TF-IDF self-join, {name}, {metric}": row("sparse_dot_topn", 1.5, self_join, name, metric)
+        for name in ("place_names", "movie_reviews")
+        for metric in ("euclidean", "cosine")
+    },
     "Haversine, city_country, 55,145 x 13,787": row("BallTree", 10, haversine, "city_country"),
     "Hamming, 1,024 bits, 50,000 x 4,000": row("faiss", 1.5, hamming, 50_000, 4000, 1024),
     "Hamming, 64 bits, 100,000 x 4,000": row("faiss", None, hamming, 100_000, 4000, 64),
@@ -107,4 +124,33 @@ ROWS = {
     "Projection, CSR, 20,000 x 200,000 to 512": row(
         "scikit-learn", 4, sparse_projection, 20_000, 200_000, 5e-4, 512
     ),
+    "Margins, 10^8 entries": row("SciPy", 2.5, margins, "sorted"),
+    "Margins, the same, unsorted": row("SciPy", 2, margins, "unsorted"),
+    "2,000 calls of 1 query, d = 3, 1,000,000": row("cKDTree", 1.5, few_queries, 10**6, 3, 2000, 1),
+    "2,000 calls of 1 query, d = 7, 300,000": row(
+        "cKDTree", None, few_queries, 300_000, 7, 2000, 1
+    ),
+    "2,000 calls of 1 query, d = 16, 1,000": row("faiss", None, few_queries, 1000, 16, 2000, 1),
+    "500 calls of 1 query, d = 384, 20,000": row("faiss", None, few_queries, 20_000, 384, 500, 1),
+    "50 calls of 100 queries, d = 3, 1,000,000": row(
+        "cKDTree", None, few_queries, 10**6, 3, 50, 100
+    ),
+    "50 calls of 100 queries, d = 100, 20,000": row(
+        "faiss", None, few_queries, 20_000, 100, 50, 100
+    ),
+    "200 predictions of 1 NumPy row, letter": row(
+        "LightGBM", None, few_predictions, "letter", "array", 1
+    ),
+    "200 predictions of 1 frame row, adult": row(
+        "LightGBM", None, few_predictions, "adult", "frame", 1
+    ),
+    "200 predictions of 1 dict, adult": row("LightGBM", None, few_predictions, "adult", "dict", 1),
+    "200 predictions of 100 frame rows, adult": row(
+        "LightGBM", None, few_predictions, "adult", "frame", 100
+    ),
+    "Cliff: a cell of 1e30, d = 128, 50,000 x 5,000": row(
+        "clean rows", 0.67, wild_cell, 50_000, 5000, 128
+    ),
+    "Cliff: fit 1,000 nodes of 60,000": row("of 2,000", 0.1, large_graph, 60_000, 2000, 1000),
+    "Cliff: fit digits on 2 threads": row("1 thread", 1.5, second_thread),
 }

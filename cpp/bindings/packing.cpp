@@ -10,7 +10,8 @@
 namespace dbl::bindings {
 namespace {
 
-using PackingFields = std::tuple<std::size_t, std::size_t, std::size_t, std::size_t, bool, bool, int>;
+using PackingFields =
+    std::tuple<std::size_t, std::size_t, std::size_t, std::size_t, bool, bool, int>;
 
 /// Returns the bytes of the array that begins at `start`, and the number of its packed bytes.
 py::tuple unpack(const PackingFields& fields, std::string_view packed, std::size_t start) {

@@ -27,7 +27,8 @@ void check_margins(const DenseRows<float>& points, const DenseRows<float>& queri
                    simd::Level level) {
   std::vector<PointId> ids(points.size());
   std::iota(ids.begin(), ids.end(), PointId{0});
-  const detail::Sketch fine(2, points, ids, {}, level);
+  const detail::Spread bulk(points, ids, {}, level);
+  const detail::Sketch fine(2, points, ids, bulk, {}, level);
   const detail::ByteSketch bytes(fine, {});
   REQUIRE(!bytes.empty());
   std::vector<float> encoded(points.columns);
@@ -38,9 +39,9 @@ void check_margins(const DenseRows<float>& points, const DenseRows<float>& queri
     detail::ScoreError error = fine.encode(queries[i], encoded.data());
     bytes.encode(encoded.data(), error, words.data(), segments.data());
     bytes.score(words.data(), segments.data(), 1, 0, scores.size(), scores.data());
-    CHECK(std::all_of(ids.data(), &ids[scores.size()], [&](PointId j) {
-      const double key = fine.key(euclidean(queries[i], points[j]));
-      return scores[j] <= error.highest_score(key) && key <= error.highest_key(scores[j]);
+    CHECK(std::equal(scores.begin(), scores.end(), ids.begin(), [&](float score, PointId id) {
+      const double key = fine.key(euclidean(queries[i], points[id]));
+      return score <= error.highest_score(key) && key <= error.highest_key(score);
     }));
   }
 }
@@ -74,6 +75,21 @@ TEST_CASE("a scan that starts with bytes matches a naive sort") {
                   oracle, {1, 3, 40});
     }
   }
+}
+
+TEST_CASE("wild cells in points and in queries change no answer, and cost few distances") {
+  Random random;
+  Matrix<float> points(n_points, 50, [&] { return random.unit(); });
+  points.values[77] = points.values[5000] = 1e30F;
+  points.values[9000] = -300;
+  const DenseRows<float> queries = points.view().slice(0, 200);
+  const Index<DenseScan<float>> index(Minkowski(2, 50), points.view());
+  check_exact(index, queries,
+              [&](std::size_t i, std::size_t j) { return euclidean(queries[i], points.view()[j]); },
+              {1, 5});
+  std::vector<double> distances(queries.size());
+  std::vector<std::int64_t> nearest(queries.size());
+  CHECK(index.search(queries, 1, distances.data(), nearest.data()) < 5 * n_points);
 }
 
 /// Rows along a line, so that projections tie and their gaps are nearly the distances.

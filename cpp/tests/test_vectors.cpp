@@ -36,12 +36,11 @@ void check_minkowski(const Matrix<T>& points, const Matrix<T>& queries, double p
   for (const simd::Level level : simd::supported_levels()) {
     const Minkowski metric(p, points.columns, level);
     check_exact(Index<DenseScan<T>>(metric, points.view()), queries.view(), oracle);
+    check_exact(Index<KdTree<T>>(metric, points.view()), queries.view(), oracle);
     if (p >= 1)
       check_exact(Index<CoverTree<Minkowski, DenseRows<T>>>(metric, points.view()), queries.view(),
                   oracle);
   }
-  check_exact(Index<KdTree<T>>(Minkowski(p, points.columns), points.view()), queries.view(),
-              oracle);
   const SparseMatrix sparse = points.sparse();
   check_exact(Index<SparseScan>(SparseMinkowski(p, points.columns), sparse.view()),
               queries.sparse().view(), oracle);
@@ -61,8 +60,9 @@ TEST_CASE_TEMPLATE("Lp searchers match a naive sort", T, float, double) {
 }
 
 void check_margins(const Matrix<double>& points, double p, simd::Level level) {
-  const std::vector<PointId> ids{0, 1, 2, 3, 4, 5, 6, 7};
-  const detail::Sketch fine(p, points.view(), ids, {}, level);
+  std::vector<PointId> ids{0, 1, 2, 3, 4, 5, 6, 7};
+  const detail::Spread bulk(points.view(), ids, {}, level);
+  const detail::Sketch fine(p, points.view(), ids, bulk, {}, level);
   const detail::CoarseSketch coarse(fine, {});
   std::vector<float> encoded(points.columns);
   std::vector<std::int32_t> words(coarse.words());

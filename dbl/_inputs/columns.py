@@ -15,6 +15,8 @@ def column_names(data: Any) -> list[Any] | None:
         return None
     if is_arrow_table(data):
         return list(data.column_names)
+    if frames.is_pandas_dataframe(data):
+        return list(data.columns.tolist())
     # Wrapping the frame in Narwhals would refuse a repeated name, and warn about Dask.
     is_frame = frames.is_into_dataframe(data) or frames.is_dask_dataframe(data)
     return list(data.columns) if is_frame else None
@@ -46,7 +48,10 @@ def has_named_columns(estimator: Any) -> bool:
 
 
 def require_recorded_columns(estimator: Any, X: Any, points: Points) -> None:
-    if points.ndim == 2 and hasattr(estimator, "n_features_in_"):
+    width = getattr(estimator, "n_features_in_", None)
+    if points.shape[1:] == (width,) and column_names(X) == estimator._columns:
+        return  # scikit-learn's check takes longer than predicting a row
+    if points.ndim == 2 and width is not None:
         validate_data(estimator, _table(X, points), skip_check_array=True, reset=False)
     require_same_columns(estimator._columns, X, "X")
 

@@ -18,14 +18,17 @@ from dbl._core import CellKind
 from dbl._inputs.arrow import is_arrow_column, is_arrow_table
 from dbl._inputs.columns import column_names
 from dbl._inputs.containers import GAP_TYPES, for_numpy, unmasked
-from dbl._inputs.matrices import FINITE_OR_MISSING, read_matrix_with_gaps
+from dbl._inputs.matrices import FINITE_OR_MISSING, is_plain_array, read_matrix_with_gaps
 from dbl._inputs.sequences import refuse_oversize
 from dbl._inputs.series import is_sequence_type
 from dbl._inputs.strings import holds_strings, pack_strings
 from dbl._inputs.tables import Table
 from dbl._types import Points
 
+FEW_COLUMNS = 256
 _EPOCH, _SECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(seconds=1)
+_GAP, _NUMBER, _, _TEXT = map(int, CellKind)
+"""NumPy takes these far sooner than the members of an enum."""
 
 
 class _Column(NamedTuple):
@@ -46,6 +49,10 @@ def read_raw_rows(data: Any, name: str) -> Points:
     """Return rows of numbers with NaN for a gap, or a Table if any cell is a time or text."""
     if isinstance(data, Table):
         return data
+    if is_plain_array(data):
+        return read_matrix_with_gaps(data, name)
+    if (cells := _cells_of_one_row(data)) is not None:
+        return _read_objects(cells, data.columns, name)
     refuse_oversize(data, name)
     if holds_records(data):
         raise TypeError(
@@ -62,7 +69,21 @@ def read_raw_rows(data: Any, name: str) -> Points:
 def holds_records(data: Any) -> bool:
     is_list = isinstance(data, list | tuple) and len(data) > 0
     first = data[0] if is_list else data
-    return isinstance(first, Mapping) and not sparse.issparse(first)
+    return type(first) is dict or (isinstance(first, Mapping) and not sparse.issparse(first))
+
+
+def _cells_of_one_row(data: Any) -> NDArray[np.object_] | None:
+    """Reading such a frame by its columns would take far longer than predicting it."""
+    is_pandas = nw.dependencies.is_pandas_dataframe(data)
+    if not (is_pandas or nw.dependencies.is_polars_dataframe(data)):
+        return None
+    if data.shape[0] != 1 or not 1 < data.shape[1] <= FEW_COLUMNS:
+        return None
+    try:
+        row = data.iloc[0].tolist() if is_pandas else data.row(0)
+    except ValueError:  # pandas takes whole numbers for the common type, which has no gap
+        return None
+    return np.fromiter(row, object, len(row))[None]
 
 
 def read_records(data: Any, names: list[Any], name: str) -> Points:
@@ -182,7 +203,7 @@ def _finished(values: Any, kinds: Any, texts: list[str], names: list[Any], name:
                 f"{FINITE_OR_MISSING}"
             )
         kinds *= is_finite
-    if kinds.max(initial=0) <= CellKind.number:
+    if kinds.max(initial=0) <= _NUMBER:
         return values
     return Table(values, kinds, np.fromiter(texts, object, len(texts)), names)
 
@@ -217,15 +238,17 @@ def _read_distinct(cells: list[Any], texts: list[str]) -> _Column:
     values, kinds = np.empty(len(cells)), np.empty(len(cells), np.uint8)
     places, strings = [], []
     for place, cell in enumerate(cells):
-        if isinstance(cell, str) or isinstance(cell := _read_object(cell), str):
+        if type(cell) is float or (type(cell) is int and abs(cell) < 2**53):
+            values[place], kinds[place] = cell, _NUMBER
+        elif isinstance(cell, str) or isinstance(cell := _read_object(cell), str):
             places.append(place)
             strings.append(cell)
         else:
             values[place], kinds[place] = cell
     if strings:
         found, numbers = _core.read_cells(pack_strings(np.fromiter(strings, object, len(strings))))
-        numbers[found == CellKind.gap] = np.nan
-        is_text = found == CellKind.text
+        numbers[found == _GAP] = np.nan
+        is_text = found == _TEXT
         numbers[is_text] = len(texts) + is_text.nonzero()[0]
         values[places], kinds[places] = numbers, found
         texts += strings

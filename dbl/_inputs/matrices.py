@@ -20,14 +20,23 @@ _FINITE = "values must be finite"
 FINITE_OR_MISSING = "values must be finite or missing"
 
 
+def is_plain_array(data: Any) -> bool:
+    """Whether these are rows of numbers in NumPy's own array, which need no conversion."""
+    return (
+        type(data) is np.ndarray
+        and data.ndim == 2
+        and data.shape[1] > 0
+        and data.dtype.kind in "biuf"
+    )
+
+
 def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
     """Return finite rows: a C-ordered float array that may be the caller's, or a new CSR array."""
     refuse_oversize(data, name)
+    if is_plain_array(data):  # check_array takes longer than the search of one query
+        return _read_dense(data, name, check_finite)
     if sparse.issparse(data):
         return _read_sparse(data, name)
-    # check_array takes longer than the search of one query.
-    if type(data) is np.ndarray and data.ndim == 2 and data.shape[1] and data.dtype.kind in "biuf":
-        return _read_dense(data, name, check_finite)
     values = for_numpy(data)
     if holds_strings(values):
         raise ValueError(f"{name} holds strings, not rows of numbers; use metric='levenshtein'")
@@ -50,8 +59,8 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
 
 def read_matrix_with_gaps(data: Any, name: str) -> Points:
     """As ``read_matrix``, but dense rows may have missing values, which become NaN."""
-    rows = read_matrix(gaps_as_nan(data), name, check_finite=False)
-    if not sparse.issparse(rows) and not all_finite(rows):
+    rows = read_matrix(data if is_plain_array(data) else gaps_as_nan(data), name, False)
+    if isinstance(rows, np.ndarray) and not all_finite(rows):
         refuse_any(np.isinf(rows), rows, name, FINITE_OR_MISSING)
     return rows
 
@@ -109,17 +118,22 @@ def _read_dense(rows: NDArray[Any], name: str, check_finite: bool) -> NDArray[An
     if rows.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold numbers, not {rows.dtype}")
     # Float32 is used only where it holds every value exactly.
-    dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
+    dtype = (
+        np.float32 if rows.dtype.itemsize <= (4 if rows.dtype.kind == "f" else 2) else np.float64
+    )
     check_finite &= rows.dtype.kind not in "biu"
-    rows = np.require(rows, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    rows = np.ascontiguousarray(rows, dtype)
+    rows = rows if rows.flags.aligned else rows.copy()
     if check_finite and not all_finite(rows):
         refuse_any(~np.isfinite(rows), rows, name, _FINITE)
     return rows
 
 
 def all_finite(values: NDArray[Any]) -> bool:
-    """Test only the extremes, which are NaN if any value is and need no temporary array."""
-    return values.size == 0 or (math.isfinite(values.min()) and math.isfinite(values.max()))
+    """Of many values only the extremes are tested, which needs no temporary array."""
+    if values.size < 2**14:
+        return bool(np.count_nonzero(np.isfinite(values)) == values.size)
+    return math.isfinite(values.min()) and math.isfinite(values.max())
 
 
 def _read_sparse(matrix: Any, name: str) -> Points:
@@ -135,7 +149,11 @@ def _read_sparse(matrix: Any, name: str) -> Points:
         rows = _with_checked_indices(sparse.csr_array(copied))
     except ValueError as error:
         raise ValueError(f"{name} is a malformed sparse matrix: {error}") from error
-    rows.has_sorted_indices = rows.has_canonical_format = False  # SciPy's flags can be stale
+    rows = sparse.csr_array(
+        (rows.data, rows.indices, rows.indptr), rows.shape
+    )  # without stale flags
+    if not rows.has_sorted_indices and rows.shape[1] <= rows.nnz:
+        rows = rows.tocsc().tocsr()  # two counting sorts are faster than sorting each row
     rows.sum_duplicates()
     rows = rows.astype(np.float64, copy=False)
     refuse_any_entry(~np.isfinite(rows.data), rows, name, _FINITE)

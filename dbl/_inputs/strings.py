@@ -46,7 +46,7 @@ def pack_strings(strings: NDArray[np.object_]) -> tuple[Integers, NDArray[np.uin
     """Return offsets and symbols. NumPy's own string types would drop trailing NULs."""
     items = strings.tolist()
     offsets = np.zeros(len(items) + 1, dtype=np.int64)
-    np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
+    np.add.accumulate(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
     if items and isinstance(items[0], bytes):
         return offsets, np.frombuffer(b"".join(items), np.uint8).astype(np.uint32)
     encoded = "".join(items).encode("utf-32-le", "surrogatepass")

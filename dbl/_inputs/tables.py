@@ -10,6 +10,12 @@ from dbl._core import CellKind
 from dbl._inputs.strings import pack_strings
 from dbl._types import Floats, Integers
 
+_GAP, _NUMBER, _, _TEXT = (1 << kind for kind in CellKind)
+_REFUSED_BITS = np.array(
+    [0 if known & _TEXT or known == _GAP else 15 & ~(known | _GAP) for known in range(16)], np.uint8
+)
+"""The kinds of cell that a column refuses, for each set of kinds that it had."""
+
 
 @dataclass(frozen=True)
 class Table:
@@ -92,18 +98,16 @@ def require_known_kinds(points: Any, known: Integers | None, names: list[Any] | 
     """
     if known is None and not isinstance(points, Table):
         return
-    gap, number, time, text = (1 << kind for kind in CellKind)
-    known = np.full(points.shape[1], number) if known is None else known
-    allowed = np.where((known & text > 0) | (known == gap), gap | number | time | text, known | gap)
-    if not isinstance(points, Table) and (allowed & number).all():
+    known = np.full(points.shape[1], _NUMBER) if known is None else known
+    if not isinstance(points, Table) and not (_REFUSED_BITS[known] & _NUMBER).any():
         return
     table = Table.of(points if isinstance(points, Table | np.ndarray) else points[:1].toarray())
-    is_faulty = (np.uint8(1) << table.kinds) & allowed.astype(np.uint8) == 0
+    is_faulty = _REFUSED_BITS[known] >> table.kinds & 1
     if is_faulty.any():
         row, column = divmod(int(is_faulty.argmax()), table.shape[1])
         kind, value = CellKind(int(table.kinds[row, column])), table.values[row, column]
         shown = repr(table.texts[int(value)][:60]) if kind is CellKind.text else f"a {kind.name}"
         raise ValueError(
             f"column {(names or table.names)[column]!r} of X has {shown} in row {row}, but the "
-            f"model was fitted on {'numbers' if known[column] & number else 'dates'} there"
+            f"model was fitted on {'numbers' if known[column] & _NUMBER else 'dates'} there"
         )

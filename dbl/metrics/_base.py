@@ -24,6 +24,8 @@ class Metric(ABC):
     """The strings that a user may pass for this metric, each with its arguments."""
     _can_be_infinite = False
     """Whether a point may be out of another's reach."""
+    _nodes_walked = 0
+    """How many nodes a query may pass, however few the points are."""
     _allows_gaps = False
     """Whether a row may hold NaN."""
     _refuses_sparse_rows = False

@@ -58,7 +58,7 @@ class ShortestPath(Metric, built_in=True):
         refuse_any_entry(edges.data < 0, edges, "adjacency", "an edge cannot have negative length")
         if getattr(adjacency, "format", None) == "bsr":
             edges.eliminate_zeros()  # they pad its blocks
-        self._n_nodes = edges.shape[0]
+        self._n_nodes = self._nodes_walked = edges.shape[0]
         self._edges = csr_arrays(edges) if directed else _both_ways(edges)
         self._is_directed = bool(directed)
 

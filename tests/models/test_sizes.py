@@ -91,7 +91,7 @@ def test_a_trial_cannot_read_the_labels_that_it_checks(copies):
     groups, everyone = np.arange(ROWS) // copies, np.arange(ROWS)
     rows, labels = noise(0)
     examples = examples_of(rows[groups], labels[groups], groups if copies > 1 else None)
-    lists = Shortlists(examples, MANHATTAN, everyone, 48)
+    lists = Shortlists(examples, MANHATTAN, everyone, 48, None)
     lists.add(everyone)
     trials = point_trials(lists, make_folds(examples.groups, everyone), 16, 0)
     assert trials.outcome(Hyperparameters(ROWS, 16)).errors.mean() > 0.47  # a guess errs by 0.5

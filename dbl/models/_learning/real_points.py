@@ -16,7 +16,7 @@ from dbl.models._kmeans import draw_by_weight, draw_seats
 from dbl.models._learning.examples import Examples, Sizes
 from dbl.models._learning.point_run import PointRun, point_trials
 from dbl.models._learning.run import Hyperparameters, Learned
-from dbl.models._learning.shortlists import Shortlists
+from dbl.models._learning.shortlists import Shortlists, distance_table
 from dbl.models._learning.trials import LONG_EPOCHS, make_folds
 
 FEW_NEIGHBOURS, MANY_NEIGHBOURS = 16, 64
@@ -45,7 +45,8 @@ def learn_points(
     judges = order[: max(12 * sizes.usual, 32_768)]
     most_neighbours = min(k or MANY_NEIGHBOURS, sizes.most)
     # Three times as deep as needed, so that few lists run out when candidates are dropped.
-    lists = Shortlists(examples, metric, judges, min(3 * most_neighbours, 2 * sizes.most))
+    depth = min(3 * most_neighbours, 2 * sizes.most)
+    lists = Shortlists(examples, metric, judges, depth, distance_table(examples, metric))
     lists.add(draw_seats(examples.weights, examples.task.strata, sizes.usual, examples.random))
     if (chosen := _choose_option(lists, sizes, k)) is None:
         return None

@@ -12,17 +12,40 @@ from dbl.models._learning.examples import Examples
 from dbl.models._learning.run import ROUND
 from dbl.models._parliament import Parliament
 
+MOST_TABLED, NODES_PER_EXAMPLE = 4096, 3
+
+
+def distance_table(examples: Examples, metric: Metric) -> Floats | None:
+    """Return the distances between all the examples, if they are few nodes of a large graph.
+
+    A walk to the nearest of a few candidates passes most of the graph, and so finds them all.
+    """
+    size, threads = len(examples), examples.threads
+    if size > MOST_TABLED or metric._nodes_walked < NODES_PER_EXAMPLE * size:
+        return None
+    search, table = (
+        Parliament(metric, examples.points, examples.rows).search(threads, "brute"),
+        np.empty((size, size)),
+    )
+    for some in chunks(size, 256):
+        distances, nearest = search.nearest(examples.points[examples.rows[some]], size, threads)
+        np.put_along_axis(table[some], nearest, distances, axis=1)
+    return table
+
 
 class Shortlists:
     """A list of the nearest candidates for each example in ``judges``, padded with distance inf."""
 
-    def __init__(self, examples: Examples, metric: Metric, judges: Integers, depth: int) -> None:
+    def __init__(
+        self, examples: Examples, metric: Metric, judges: Integers, depth: int, table: Floats | None
+    ) -> None:
         self.examples, self.judges, self._metric = examples, judges, metric
         self.candidates = np.empty(0, np.int64)
         self._places = np.full(len(examples), -1)
         self._places[judges] = np.arange(len(judges))
         self._distances = np.full((len(judges), depth), np.inf)
         self._nearest = np.zeros((len(judges), depth), np.int32)
+        self._table = table
 
     def parliament(self, candidates: Integers) -> Parliament:
         return Parliament(self._metric, self.examples.points, self.examples.rows[candidates])
@@ -49,7 +72,7 @@ class Shortlists:
 
     def without(self, barred: Integers, k: int) -> "Shortlists":
         """Return a copy of depth k, in which the candidates among ``barred`` are out of reach."""
-        rest = Shortlists(self.examples, self._metric, self.judges, k)
+        rest = Shortlists(self.examples, self._metric, self.judges, k, self._table)
         rest.candidates, is_barred = self.candidates, np.isin(self.candidates, barred)
         for some in chunks(len(self.judges), ROUND):
             nearest = self._nearest[some].astype(np.int64)
@@ -58,7 +81,9 @@ class Shortlists:
 
     def completed(self, k: int) -> "Shortlists":
         """Return exact lists of depth k for all the examples."""
-        whole = Shortlists(self.examples, self._metric, np.arange(len(self.examples)), k)
+        whole = Shortlists(
+            self.examples, self._metric, np.arange(len(self.examples)), k, self._table
+        )
         whole.candidates = self.candidates
         whole._distances[self.judges] = self._distances[:, :k]
         whole._nearest[self.judges] = self._nearest[:, :k]
@@ -76,6 +101,11 @@ class Shortlists:
         self, candidates: Integers, chosen: Integers, k: int
     ) -> Iterator[tuple[slice, Floats, Integers]]:
         examples = self.examples
+        if self._table is not None:
+            distances = self._table[np.ix_(chosen, candidates)]
+            nearest = np.argsort(distances, axis=1, kind="stable")[:, :k]
+            yield slice(None), np.take_along_axis(distances, nearest, axis=1), nearest
+            return
         search = self.parliament(candidates).search(examples.threads)
         for some in chunks(len(chosen), ROUND):
             points = examples.points[examples.rows[chosen[some]]]

@@ -60,7 +60,8 @@ struct ConfidenceRule {
 namespace detail {
 
 /// Whether so few failures of n show that at most `alpha` of new rows fail.
-inline bool are_few(std::size_t failures, std::size_t n, double alpha, std::optional<double> delta) {
+inline bool are_few(std::size_t failures, std::size_t n, double alpha,
+                    std::optional<double> delta) {
   const double expected = alpha * static_cast<double>(n);
   const auto count = static_cast<double>(failures);
   if (failures >= n) return false;

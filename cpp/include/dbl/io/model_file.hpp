@@ -92,9 +92,11 @@ class ModelFile {
                             small_integer(entry.at(4), 0) > 0,
                             small_integer(entry.at(5), 0) > 0,
                             small_integer<int>(entry.at(6), -2000)};
-      require(packing.size() <= rest.size() && (entries += packing.entries()) <= most_packed_entries,
-              "the packed arrays claim too much");
-      packed_[entry.at(0).get<std::string>()] = {type, shape, packing, rest.substr(0, packing.size()), {}};
+      require(
+          packing.size() <= rest.size() && (entries += packing.entries()) <= most_packed_entries,
+          "the packed arrays claim too much");
+      packed_[entry.at(0).get<std::string>()] = {
+          type, shape, packing, rest.substr(0, packing.size()), {}};
       rest.remove_prefix(packing.size());
     }
     require(rest.empty(), "bytes follow the packed arrays");

@@ -36,11 +36,12 @@ struct Packing {
   /// Checks the fields, and returns the number of packed bytes.
   std::size_t size() const {
     const bool is_float = item_size == sizeof(float) || item_size == sizeof(double);
-    require(rows <= most_packed_entries && columns <= most_packed_entries &&
-                entries() <= most_packed_entries && item_size >= 1 && item_size <= 8 &&
-                width >= 1 && width <= 8 &&
-                (is_scaled ? is_float && shift >= -1100 && shift <= 1100 : shift >= 0 && shift < 64),
-            "an array's packing is out of range");
+    require(
+        rows <= most_packed_entries && columns <= most_packed_entries &&
+            entries() <= most_packed_entries && item_size >= 1 && item_size <= 8 && width >= 1 &&
+            width <= 8 &&
+            (is_scaled ? is_float && shift >= -1100 && shift <= 1100 : shift >= 0 && shift < 64),
+        "an array's packing is out of range");
     return (is_scaled ? columns + rows : 0) + width * entries();
   }
 

@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "dbl/metrics/merge.hpp"
 #include "dbl/metrics/norm.hpp"
 #include "dbl/simd/dispatch.hpp"
 
@@ -121,7 +122,16 @@ class BasicCosine {
       }
     }
 
-    /// The same, for OverlapScan. Most points are ruled out before the division and the root.
+    void distances(const SparseRows& points, Span<const PointId> ids, double /*bound*/,
+                   double* out) {
+      merger_.merge<Sums>(
+          row(), points, ids, [](Sums& sums, double x, double y) { sums.add(x, y); },
+          [&](std::size_t i, const Sums& sums) {
+            out[i] = squares_ == 0 ? 1 : checked(sums, points[ids[i]]);
+          });
+    }
+
+    /// One distance, for OverlapScan. Most points are ruled out before the division and the root.
     double distance(const SparseRows& points, PointId id, double mass, double overlap,
                     double bound) {
       if (squares_ == 0 || !detail::is_moderate(mass)) return distance(points[id], bound);
@@ -175,6 +185,7 @@ class BasicCosine {
 
     Held query_;
     Held point_;
+    detail::Merger merger_;
     double squares_ = 0;
   };
 
@@ -200,14 +211,18 @@ class BasicCosine {
     /// The remaining errors are a few n epsilon.
     template <class Row>
     double write(const Row& row, float* image) {
-      const double scale = hold(row);
-      const Span<double> values = row_.values();
-      for (std::size_t j = 0; j < values.size(); ++j) {
-        values[j] = values[j] * scale - origin_[j];
-        image[j] = static_cast<float>(values[j]);
-      }
-      const double rounding = 64 * static_cast<double>(columns() + 8) * epsilon;
-      return scale == 0 ? infinity : 0x1p-23 * std::sqrt(quick_squares()) + rounding;
+      double blur = infinity;
+      simd::run_lambda(level_, [&](auto /*isa*/) DBL_LAMBDA {
+        const double scale = hold(row);
+        const Span<double> values = row_.values();
+        for (std::size_t j = 0; j < values.size(); ++j) {
+          values[j] = values[j] * scale - origin_[j];
+          image[j] = static_cast<float>(values[j]);
+        }
+        const double rounding = 64 * static_cast<double>(columns() + 8) * epsilon;
+        if (scale > 0) blur = 0x1p-23 * std::sqrt(quick_squares()) + rounding;
+      });
+      return blur;
     }
 
     static double reach(double distance, double blur) { return std::sqrt(2 * distance) + blur; }
@@ -239,6 +254,7 @@ class BasicCosine {
 
     detail::DenseCopy row_;
     std::vector<double> origin_;
+    simd::Level level_ = simd::active_level();
   };
 
  private:

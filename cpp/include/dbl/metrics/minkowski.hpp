@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "dbl/metrics/merge.hpp"
 #include "dbl/metrics/norm.hpp"
 #include "dbl/simd/norm_kernel.hpp"
 
@@ -139,9 +140,22 @@ class SparseMinkowski {
       });
     }
 
+    void distances(const SparseRows& points, Span<const PointId> ids, double /*bound*/,
+                   double* out) {
+      detail::with_norm(p_, [&](const auto& norm) {
+        merger_.merge<double>(
+            row(), points, ids,
+            [&](double& sum, double x, double y) { sum = norm.add(sum, x - y); },
+            [&](std::size_t i, double sum) {
+              out[i] = detail::distance_from_sum(norm, sum, row(), points[ids[i]]);
+            });
+      });
+    }
+
    private:
     double p_;
     detail::Nonzeros query_;
+    detail::Merger merger_;
   };
 
  private:

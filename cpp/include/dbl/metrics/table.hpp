@@ -81,6 +81,7 @@ inline Searchers minkowski(const Record& record, const AnyPoints& points, std::s
   Searchers result = scan_and_tree<DenseScanOf, AnyDenseRows, AnyRows>(metric);
   if (columns <= most_kd_tree_columns)
     result.tree = builder<KdTreeOf, AnyDenseRows, AnyRows>(metric);
+  result.prefers_tree = columns <= 4 && size_of(points) >= std::size_t{32} << 2 * columns;
   return result;
 }
 

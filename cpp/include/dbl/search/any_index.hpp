@@ -29,6 +29,7 @@ class AnyIndex {
       : metric_(std::move(searchers)), size_(size_of(points)), columns_(columns) {
     detail::require(metric_.columns == 0 || metric_.columns == columns,
                     "the metric does not fit the columns");
+    if (algorithm == "auto" && metric_.prefers_tree) algorithm = "tree";
     BuildSearcher build;
     if (algorithm == "auto" || algorithm == "brute") build = metric_.scan;
     if (algorithm == "cover_tree") build = metric_.cover_tree;

@@ -63,8 +63,11 @@ class ByteSketch {
     for (std::size_t s = 0; s < segments_; ++s, words += depth_) {
       round_segment(query, 1, s, query_limits, words, &out[s].unit, squares);
       std::array<std::int32_t, 2> starts{};
-      for (std::size_t j = 0; j < 4 * depth_; ++j)
-        starts[j / 2 % 2] -= point_offset * static_cast<std::int8_t>(words[j / 4] >> j % 4 * 8);
+      for (const std::int32_t word : Span(words, depth_)) {
+        DBL_UNROLL
+        for (std::size_t byte = 0; byte < 4; ++byte)
+          starts[byte / 2] -= point_offset * static_cast<std::int8_t>(word >> byte * 8);
+      }
       out[s].start = simd::start_of_byte_sums(level_, starts[0], starts[1]);
     }
     const double length = std::max(2 * std::sqrt(error.offset), 1.0);
@@ -83,8 +86,12 @@ class ByteSketch {
                                             &panels_[place * depth_], count,       depth_};
       const simd::MatrixSums<float> sums{s == 0 ? &biases_[first] : scores, s == 0 ? 0 : count,
                                          scores, count};
-      simd::run<simd::Tiles>(level_, job,
-                             ByteProducts{sums, segments + s, segments_, &units_[place]});
+      const float* const units = &units_[place];
+      level_ == simd::Level::avx512
+          ? simd::run<simd::Tiles>(level_, job,
+                                   ByteProducts<true>{sums, segments + s, segments_, units})
+          : simd::run<simd::Tiles>(level_, job,
+                                   ByteProducts<false>{sums, segments + s, segments_, units});
     }
   }
 
@@ -104,6 +111,7 @@ class ByteSketch {
   static constexpr Limits query_limits{127, 208, 0};
 
   /// The tile rule that adds one segment's products to the scores.
+  template <bool HasVnni>
   struct ByteProducts {
     simd::MatrixSums<float> scores;
     const Segment* segments;
@@ -117,13 +125,17 @@ class ByteSketch {
 
     template <class Isa, class V>
     DBL_KERNEL static void add(V& sum, std::int32_t query, const V& points) {
-      simd::add_byte_products(sum, query, points);
+      if constexpr (simd::fuses<HasVnni, V>) {
+        simd::fuse_byte_products(sum, query, points);
+      } else {
+        simd::add_byte_products(sum, query, points);
+      }
     }
 
     template <class V>
     DBL_KERNEL void finish(V& sum, std::size_t row, std::size_t first) const {
       using Floats = simd::Like<float, V>;
-      simd::finish_byte_sums(sum);
+      if constexpr (!simd::fuses<HasVnni, V>) simd::finish_byte_sums(sum);
       Floats score;
       Floats point_units;
       scores.start(score, row, first);

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "dbl/search/sketch.hpp"
+#include "dbl/simd/byte_products.hpp"
 
 namespace dbl::detail {
 
@@ -49,7 +50,10 @@ class CoarseSketch {
              std::size_t first, std::size_t count, float* scores) const {
     const simd::TileJob<std::int32_t> job{queries, query_count, words(), &panels_[first * words()],
                                           count,   words()};
-    simd::run<simd::Tiles>(level_, job, IntegerProducts{units, &biases_[first], scores, count});
+    const float* const biases = &biases_[first];
+    level_ == simd::Level::avx512
+        ? simd::run<simd::Tiles>(level_, job, IntegerProducts<true>{units, biases, scores, count})
+        : simd::run<simd::Tiles>(level_, job, IntegerProducts<false>{units, biases, scores, count});
   }
 
  private:
@@ -71,6 +75,7 @@ class CoarseSketch {
   };
 
   /// The tile rule that adds up integer products, and turns each sum into a float32 score.
+  template <bool HasVnni>
   struct IntegerProducts {
     const float* units;
     const float* biases;
@@ -84,7 +89,11 @@ class CoarseSketch {
 
     template <class Isa, class V>
     DBL_KERNEL static void add(V& sum, std::int32_t query, const V& points) {
-      Isa::add_pair_products(sum, query, points);
+      if constexpr (simd::fuses<HasVnni, V>) {
+        simd::fuse_pair_products(sum, query, points);
+      } else {
+        Isa::add_pair_products(sum, query, points);
+      }
     }
 
     template <class V>

@@ -22,7 +22,7 @@ namespace dbl {
 /// The SIMD searcher for dense rows. It holds a float32 copy of them, and for p = 2 coarser ones.
 /// Orders below 1/4, and finite ones above 16, measure every point.
 /// Euclidean scores come in four stages, each about half as fast as the last and far more precise.
-/// When one leaves too many points, as with outliers or distant clusters, a k-nearest search moves
+/// When one leaves too many points, as with distant clusters, a k-nearest search moves
 /// the searcher on to the next for good. A search by radius moves on only for its own duration.
 template <class T>
 class DenseScan {
@@ -36,8 +36,9 @@ class DenseScan {
       : metric_(metric),
         points_(points),
         ids_(std::move(ids)),
+        spread_(points, ids_, execution, metric.level()),
         order_(metric, points, ids_, execution),
-        sketch_(metric.p(), points, ids_, execution, metric.level()),
+        sketch_(metric.p(), points, ids_, spread_, execution, metric.level()),
         coarse_(sketch_, execution),
         bytes_(sketch_, execution),
         stage_(bytes_.empty() ? after(Stage::bytes) : Stage::bytes) {}
@@ -57,21 +58,10 @@ class DenseScan {
 
     template <class Queries>
     std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
-      const detail::Sketch& sketch = scan_->sketch_;
-      if (sketch.padded_size() == 0 || 2 * k_ > scan_->ids_.size()) {
-        return measure_all(queries, first, results);
-      }
-      // What a faster stage saves on the scores pays for this many exact distances.
-      const std::size_t budget =
-          256 + results.size() * (2 + k_ + k_ / 2 + sketch.padded_size() / 128);
-      const Stage last = sketch.is_euclidean() ? Stage::differences : Stage::floats;
-      for (stage_ = std::max<Stage>(stage_, scan_->stage_);;) {
-        encode(queries, first, results.size());
-        if (sweep(queries, first, results, stage_ == last ? SIZE_MAX : budget)) return evaluations_;
-        stage_ = scan_->after(stage_);
-        if (k_ > 0) scan_->stage_ = stage_;
-        for (ResultSet& result : results) result.clear();
-      }
+      const bool is_sketched = scan_->sketch_.padded_size() > 0 && 2 * k_ <= scan_->ids_.size();
+      const std::size_t evaluations = is_sketched ? filter(queries, first, results)
+                                                  : measure(scan_->ids_, queries, first, results);
+      return evaluations + measure(scan_->spread_.outliers, queries, first, results);
     }
 
     template <class Row>
@@ -80,6 +70,23 @@ class DenseScan {
     }
 
    private:
+    template <class Queries>
+    std::size_t filter(const Queries& queries, std::size_t first, Span<ResultSet> results) {
+      const detail::Sketch& sketch = scan_->sketch_;
+      // What a faster stage saves on the scores pays for this many exact distances.
+      const std::size_t budget =
+          256 + results.size() * (2 + k_ + k_ / 2 + sketch.padded_size() / 128);
+      const Stage last = sketch.is_euclidean() ? Stage::differences : Stage::floats;
+      for (stage_ = std::max<Stage>(stage_, scan_->stage_);;) {
+        const std::size_t excused = encode(queries, first, results.size()) * scan_->ids_.size();
+        if (sweep(queries, first, results, stage_ == last ? SIZE_MAX : budget + excused))
+          return evaluations_;
+        stage_ = scan_->after(stage_);
+        if (k_ > 0) scan_->stage_ = stage_;
+        for (ResultSet& result : results) result.clear();
+      }
+    }
+
     /// Some of the block's queries, which are scored together.
     struct Tile {
       std::size_t first;
@@ -88,8 +95,9 @@ class DenseScan {
       std::size_t size() const { return end - first; }
     };
 
+    /// Returns how many of the queries are so far out that no stage could rule out a point.
     template <class Queries>
-    void encode(const Queries& queries, std::size_t first, std::size_t count) {
+    std::size_t encode(const Queries& queries, std::size_t first, std::size_t count) {
       const std::size_t columns = scan_->sketch_.columns();
       if (shortlists_.size() < count) {
         shortlists_.resize(count, detail::Shortlist(k_));
@@ -98,9 +106,11 @@ class DenseScan {
         segments_.resize(count * scan_->bytes_.segments());
       }
       std::array<detail::ScoreError, block_size> errors;
+      std::size_t hopeless = 0;
       for (std::size_t i = 0; i < count; ++i) {
         const auto query = dense(queries[first + i]);
         errors[i] = scan_->sketch_.encode(query, &encoded_[i * columns]);
+        hopeless += static_cast<std::size_t>(scan_->sketch_.is_far_out(errors[i]));
         if (!scan_->order_.empty()) projections_[i] = scan_->order_.project(query);
       }
       for (std::size_t i = 0; i < count; ++i) {
@@ -115,6 +125,7 @@ class DenseScan {
           errors[i] = scan_->sketch_.error_by_differences(errors[i]);
         shortlists_[i].reset(errors[i]);
       }
+      return hopeless;
     }
 
     /// Passes over all the points. Returns false, unfinished, once it has exceeded the budget.
@@ -254,13 +265,15 @@ class DenseScan {
     }
 
     template <class Queries>
-    std::size_t measure_all(const Queries& queries, std::size_t first, Span<ResultSet> results) {
+    std::size_t measure(Span<const PointId> ids, const Queries& queries, std::size_t first,
+                        Span<ResultSet> results) {
+      if (ids.empty()) return 0;
       for (ResultSet& result : results) {
         checkpoint();
         query_.prepare(queries[first++]);
-        offer_all(query_, scan_->points_, scan_->ids_, result);
+        offer_all(query_, scan_->points_, ids, result);
       }
-      return results.size() * scan_->ids_.size();
+      return results.size() * ids.size();
     }
 
     const DenseScan* scan_;
@@ -297,6 +310,7 @@ class DenseScan {
   Minkowski metric_;
   DenseRows<T> points_;
   std::vector<PointId> ids_;
+  detail::Spread spread_;
   detail::PrincipalOrder order_;
   detail::Sketch sketch_;
   detail::CoarseSketch coarse_;

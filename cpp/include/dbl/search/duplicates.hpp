@@ -13,6 +13,7 @@
 
 #include "dbl/parallel.hpp"
 #include "dbl/points.hpp"
+#include "dbl/simd/buffer.hpp"
 
 namespace dbl::detail {
 
@@ -78,16 +79,17 @@ class Duplicates {
  private:
   template <class Points>
   void link(const Points& points, const Execution& execution) {
-    std::vector<std::size_t> hashes(size_);
-    parallel_for(execution, size_, 4096, [&](std::size_t i) {
+    simd::Buffer<std::size_t> hashes(size_);
+    parallel_for(execution, size_, 1024, [&](std::size_t i) {
       const std::hash<std::string_view> hash;
       const PointBytes bytes = bytes_of(points, i);
       hashes[i] = hash(bytes.first) * 31 + hash(bytes.second);
     });
     std::size_t slots = 2;
     while (slots < 2 * size_) slots *= 2;
-    std::vector<PointId> latest_copy(slots, no_point);
+    simd::Buffer<PointId> latest_copy(slots, no_point);
     parallel_for(execution.serial(), size_, 4096, [&](std::size_t i) {
+      __builtin_prefetch(&latest_copy[hashes[std::min(i + 16, size_ - 1)] & (slots - 1)]);
       std::size_t slot = hashes[i] & (slots - 1);
       for (; latest_copy[slot] != no_point; slot = (slot + 1) & (slots - 1)) {
         const PointId other = latest_copy[slot];

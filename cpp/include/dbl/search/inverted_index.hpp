@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "dbl/parallel.hpp"
+#include "dbl/simd/buffer.hpp"
 
 namespace dbl::detail {
 
@@ -37,11 +38,42 @@ class InvertedIndex {
     starts_.resize(bucket_of(last_column) + 3);
     for_each_entry([&](const Entry& entry) { ++starts_[bucket_of(entry.first) + 2]; });
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    postings_.resize(count);
+    positions_.resize(count);
+    values_.resize(count);
     columns_.resize(shift_ > 0 ? count : 0);
     for_each_entry([&](const Entry& entry) { put(starts_[bucket_of(entry.first) + 1]++, entry); });
     starts_.pop_back();
     if (shift_ > 0) sort_buckets(execution);
+  }
+
+  /// The entries of one column, as a stretch of positions() and values().
+  struct List {
+    std::size_t first = 0;
+    std::size_t end = 0;
+
+    std::size_t size() const { return end - first; }
+  };
+
+  /// For each entry, the position of its point in the ids.
+  Span<const std::uint32_t> positions() const { return {positions_.data(), positions_.size()}; }
+  Span<const double> values() const { return {values_.data(), values_.size()}; }
+
+  List list_of(std::int64_t column) const {
+    const std::size_t bucket = bucket_of(column);
+    if (bucket + 1 >= starts_.size()) return {};
+    if (shift_ == 0) return {starts_[bucket], starts_[bucket + 1]};
+    const std::int64_t* const columns = columns_.data();
+    const auto [low, high] =
+        std::equal_range(columns + starts_[bucket], columns + starts_[bucket + 1], column);
+    return {static_cast<std::size_t>(low - columns), static_cast<std::size_t>(high - columns)};
+  }
+
+  /// Visits the lists in order, and perhaps some empty ones.
+  template <class Visit>
+  void for_each_list(const Visit& visit) const {
+    for (std::size_t bucket = 0; bucket + 1 < starts_.size() && shift_ == 0; ++bucket)
+      visit(List{starts_[bucket], starts_[bucket + 1]});
+    for (List list; list.end < columns_.size();) visit(list = list_of(columns_[list.end]));
   }
 
   /// Adds term(query's value, point's value) to sums[i] for each column that the query and point
@@ -50,9 +82,10 @@ class InvertedIndex {
   void add_terms(const SparseRow& query, double* sums, const Term& term) const {
     for (std::size_t j = 0; j < query.size(); ++j) {
       const double value = query.values[j];
-      const Span<const Posting> postings = postings_of(query.columns[j]);
-      if (postings.size() > 4096) checkpoint();
-      for (const Posting& entry : postings) sums[entry.position] += term(value, entry.value);
+      const List list = list_of(query.columns[j]);
+      if (list.size() > 4096) checkpoint();
+      for (std::size_t i = list.first; i < list.end; ++i)
+        sums[positions_[i]] += term(value, values_[i]);
     }
   }
 
@@ -70,7 +103,8 @@ class InvertedIndex {
   }
 
   void put(std::size_t place, const Entry& entry) {
-    postings_[place] = entry.second;
+    positions_[place] = entry.second.position;
+    values_[place] = entry.second.value;
     if (shift_ > 0) columns_[place] = entry.first;
   }
 
@@ -81,7 +115,7 @@ class InvertedIndex {
           for (std::size_t bucket = begin; bucket < end; ++bucket) {
             entries.clear();
             for (std::size_t i = starts_[bucket]; i < starts_[bucket + 1]; ++i)
-              entries.emplace_back(columns_[i], postings_[i]);
+              entries.emplace_back(columns_[i], Posting{values_[i], positions_[i]});
             std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
               return std::pair(a.first, a.second.position) < std::pair(b.first, b.second.position);
             });
@@ -90,23 +124,10 @@ class InvertedIndex {
         });
   }
 
-  Span<const Posting> postings_of(std::int64_t column) const {
-    const std::size_t bucket = bucket_of(column);
-    if (bucket + 1 >= starts_.size()) return {};
-    std::size_t first = starts_[bucket];
-    std::size_t end = starts_[bucket + 1];
-    if (shift_ > 0) {
-      const std::int64_t* const columns = columns_.data();
-      const auto [low, high] = std::equal_range(columns + first, columns + end, column);
-      first = static_cast<std::size_t>(low - columns);
-      end = static_cast<std::size_t>(high - columns);
-    }
-    return {postings_.data() + first, end - first};
-  }
-
   int shift_ = 0;  // the least that leaves no more buckets than entries
   std::vector<std::size_t> starts_;
-  std::vector<Posting> postings_;
+  simd::Buffer<std::uint32_t> positions_;
+  simd::Buffer<double> values_;
   std::vector<std::int64_t> columns_;  // of the postings, if a bucket has several
 };
 

@@ -7,225 +7,214 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "dbl/metrics/minkowski.hpp"
-#include "dbl/parallel.hpp"
+#include "dbl/search/kd_tree_builder.hpp"
 #include "dbl/search/results.hpp"
+#include "dbl/search/sieve.hpp"
 #include "dbl/search/sorted_queries.hpp"
 
 namespace dbl {
 
-/// The searcher that splits at medians, into a complete binary tree. The root is node 1, and node i
-/// has children 2 i and 2 i + 1. It holds a copy of the points in the order of its leaves.
+/// The searcher that splits space along the columns. It holds a copy of the points.
+///
+/// Boxes and points are ruled out by sums of terms, with no root: those of the metric's own norm,
+/// or else of the maximum norm, which no Lp distance is below. The rest are measured exactly.
 template <class T>
 class KdTree {
+  using Layout = detail::KdLayout<T>;
+
  public:
   static constexpr std::size_t block_size = 64;
 
   KdTree(const Minkowski& metric, const DenseRows<T>& points, std::vector<PointId> ids,
          const Execution& execution)
-      : metric_(metric),
-        columns_(points.columns),
-        ids_(std::move(ids)),
-        values_(ids_.size() * columns_) {
-    while (leaves_ * leaf_size < ids_.size()) leaves_ *= 2;
-    splits_.resize(leaves_);
-    boxes_.resize(4 * leaves_ * columns_);
-    parallel_for(execution, ids_.size(), 4096, [&](std::size_t i) {
-      std::copy_n(points[ids_[i]].data(), columns_, &values_[i * columns_]);
-    });
-    for (std::size_t width = 1; width <= leaves_; width *= 2) {
-      parallel_blocks(
-          execution, width, 1 + width / 64, [] { return Scratch(); },
-          [&](Scratch& scratch, std::size_t begin, std::size_t end) {
-            for (std::size_t i = begin; i < end; ++i)
-              build(width + i, start(i, width), start(i + 1, width), scratch);
-          });
-    }
+      : metric_(metric), layout_(points, std::move(ids), execution) {}
+
+  bool wants_sorted_queries() const {
+    return layout_.size() * layout_.columns() * sizeof(T) > detail::cached_bytes;
   }
 
-  bool wants_sorted_queries() const { return values_.size() * sizeof(T) > detail::cached_bytes; }
-
-  /// One thread's depth-first search, which skips the boxes beyond the result's bound.
+  /// One thread's depth-first search.
   class Worker {
    public:
     Worker(const KdTree& tree, std::size_t /*k*/)
-        : tree_(&tree), query_(tree.metric_), corner_(tree.columns_) {}
+        : metric_(&tree.metric_),
+          layout_(&tree.layout_),
+          query_(layout_->columns()),
+          point_(layout_->columns()) {}
 
     template <class Queries>
     std::size_t search(const Queries& queries, std::size_t first, Span<ResultSet> results) {
       evaluations_ = 0;
-      detail::with_norm(tree_->metric_.p(), [&](const auto& norm) {
-        for (ResultSet& result : results) {
-          query_.prepare(queries[first++]);
-          descend(norm, result);
-        }
-      });
+      for (ResultSet& result : results) {
+        prepare(queries[first++]);
+        simd::run<Descent>(metric_->level(), *this, result);
+      }
       return evaluations_;
     }
 
-    /// The leaf that holds the query.
+    /// The position of the leaf that holds the query.
     template <class Row>
     std::uint32_t locate(const Row& query) {
-      query_.prepare(query);
-      std::size_t node = 1;
-      while (node < tree_->leaves_) {
-        const Split& split = tree_->splits_[node];
-        node = 2 * node + static_cast<std::size_t>(query_.values()[split.column] >= split.value);
-      }
-      return static_cast<std::uint32_t>(node);
+      prepare(query);
+      const typename Layout::Node* node = &layout_->node(0);
+      while (node->size() > located_size)
+        node = &layout_->node(node->child + (query_[node->column] >= node->value ? 1 : 0));
+      return node->begin;
     }
 
    private:
-    template <class Norm>
-    void descend(const Norm& norm, ResultSet& result) {
-      const Span<const double> query = query_.values();
-      pending_.assign(1, {1, 0});
-      while (!pending_.empty()) {
-        auto [node, gap] = pending_.back();
-        pending_.pop_back();
-        if (is_beyond(gap, result) || (node > 1 && is_beyond(distance_to_box(norm, node), result)))
-          continue;
-        while (node < tree_->leaves_) {
-          const Split& split = tree_->splits_[node];
-          const double offset = query[split.column] - split.value;
-          node = 2 * node + static_cast<std::size_t>(offset >= 0);
-          pending_.emplace_back(node ^ 1, std::abs(offset));
+    static constexpr std::size_t located_size = 256;
+
+    /// A node that was passed by, with the term of the column that it lies beyond.
+    struct Waiting {
+      std::size_t node;
+      double gap;
+    };
+
+    /// The kernel of one query.
+    struct Descent {
+      template <class Isa>
+      DBL_KERNEL static void run(Worker& worker, ResultSet& result) {
+        const double p = worker.metric_->p();
+        if (p == 2 && worker.has_moderate_squares_)
+          return worker.template descend<Isa, detail::NormTwo>(result, true);
+        if (p == 1) return worker.template descend<Isa, detail::NormOne>(result, true);
+        worker.template descend<Isa, detail::NormInfinity>(result, p == infinity);
+      }
+    };
+
+    template <class U>
+    void prepare(Span<const U> row) {
+      for (std::size_t j = 0; j < row.size(); ++j) query_[j] = row[j];
+    }
+
+    void prepare(const SparseRow& row) { metric_->widen(row, query_.data()); }
+
+    /// Whether the tree's size lets squares tell its points apart.
+    bool has_moderate_squares() const {
+      double widest = 0;
+      for (std::size_t j = 0, columns = layout_->columns(); j < columns; ++j)
+        widest = std::max(widest, double{layout_->box(0)[columns + j]} - layout_->box(0)[j]);
+      return widest > 0x1p-400 && widest < 0x1p500;
+    }
+
+    template <class Isa, class Norm>
+    DBL_KERNEL void descend(ResultSet& result, bool is_own_norm) {
+      const Layout& layout = *layout_;
+      const std::size_t k = result.k();
+      const bool ranks = is_own_norm && k > 0 && k <= detail::Sieve::most_neighbors;
+      sieve_.reset(std::is_same_v<Norm, detail::NormTwo> ? 0x1p-950 : 0);
+      sieve_.lower(sum_at<Norm>(result.bound()));
+      Waiting* const pending = pending_.data();
+      const double* const query = query_.data();
+      std::size_t due = k;  // the size at which the sieve is tightened next
+      for (std::size_t at = 0, waiting = 0; at != none; at = next_in_reach<Norm>(waiting)) {
+        const typename Layout::Node* node = &layout.node(at);
+        while (node->child != 0) {
+          const double offset = query[node->column] - node->value;
+          const std::uint32_t side = offset >= 0 ? 1 : 0;
+          pending[waiting++] = {node->child + 1 - side, Norm::add(0, offset)};
+          node = &layout.node(node->child + side);
         }
         if (++visits_ % 1024 == 0) checkpoint();
-        search_leaf(norm, node - tree_->leaves_, result);
+        sift_leaf<Isa, Norm>(*node);
+        if (ranks && sieve_.size() >= due) {
+          sieve_.tighten<Isa>(k);
+          due = sieve_.size() + 1 + k / 2;
+        }
+        if (!ranks || sieve_.is_full()) {
+          measure(result);
+          sieve_.lower(sum_at<Norm>(result.bound()));
+        }
       }
+      if (ranks && sieve_.size() > k) sieve_.tighten<Isa>(k);
+      measure(result);
     }
 
-    /// Whether a lower bound rules points out despite rounding, which an order below 1 magnifies.
-    bool is_beyond(double lower, const ResultSet& result) const {
-      return std::min(lower, largest_finite) * shrink_ - std::numeric_limits<double>::min() >
-             result.bound();
-    }
-
+    /// No point within this distance has a greater sum, despite rounding.
     template <class Norm>
-    double distance_to_box(const Norm& norm, std::size_t node) {
-      const Span<const double> query = query_.values();
-      const T* const low = &tree_->boxes_[2 * node * query.size()];
-      const T* const high = low + query.size();
-      double sum = 0;
-      for (std::size_t j = 0; j < query.size(); ++j) {
-        corner_[j] = std::min<double>(std::max<double>(query[j], low[j]), high[j]);
-        sum = norm.add(sum, query[j] - corner_[j]);
-      }
-      return detail::distance_from_sum(norm, sum, query, Span<const double>(corner_));
+    DBL_KERNEL double sum_at(double distance) const {
+      return Norm::add(0, distance * stretch_ + std::numeric_limits<double>::min());
     }
 
+    /// Takes waiting nodes until one has its box in reach.
     template <class Norm>
-    void search_leaf(const Norm& norm, std::size_t leaf, ResultSet& result) {
-      const Span<const double> query = query_.values();
-      const std::size_t begin = tree_->start(leaf, tree_->leaves_);
-      const std::size_t count = tree_->start(leaf + 1, tree_->leaves_) - begin;
-      const DenseRows<T> rows{&tree_->values_[begin * query.size()], count, query.size()};
-      std::array<Neighbor, leaf_size> admitted;
-      std::size_t found = 0;
-      for (std::size_t i = 0; i < count; ++i) {
-        const double sum = detail::dense_sum(norm, query.data(), rows[i].data(), query.size());
-        const double distance = detail::distance_from_sum(norm, sum, query, rows[i]);
-        admitted[found] = {distance, tree_->ids_[begin + i]};
-        found += static_cast<std::size_t>(distance <= result.bound());
+    DBL_KERNEL std::size_t next_in_reach(std::size_t& waiting) const {
+      const std::size_t columns = query_.size();
+      while (waiting > 0) {
+        const auto [node, gap] = pending_[--waiting];
+        if (gap > sieve_.limit()) continue;
+        const T* const low = layout_->box(node);
+        double sum = 0;
+        for (std::size_t j = 0; j < columns; ++j) {
+          const double nearest =
+              std::min<double>(std::max<double>(query_[j], low[j]), low[columns + j]);
+          sum = Norm::add(sum, query_[j] - nearest);
+        }
+        if (sum <= sieve_.limit()) return node;
       }
-      for (std::size_t i = 0; i < found; ++i) result.offer(admitted[i].distance, admitted[i].id);
-      evaluations_ += count;
+      return none;
     }
 
-    const KdTree* tree_;
-    Minkowski::Query query_;
-    double shrink_ = 1 - 4 * tree_->metric_.rounding() / std::min(tree_->metric_.p(), 1.0);
-    std::vector<double> corner_;
-    std::vector<std::pair<std::size_t, double>> pending_;  // nodes, with their gaps along one axis
+    template <class Isa, class Norm>
+    DBL_KERNEL void sift_leaf(const typename Layout::Node& leaf) {
+      using Doubles = simd::Vector<double, Isa>;
+      constexpr std::size_t lanes = simd::lanes<double, Isa>;
+      static_assert(Layout::leaf_size == detail::Sieve::batch_size);
+      std::array<Doubles, Layout::leaf_size / lanes> sums;
+      DBL_UNROLL
+      for (Doubles& sum : sums) sum = Doubles{};
+      for (std::size_t j = 0; j < query_.size(); ++j) {
+        const T* const values = layout_->column(j) + leaf.begin;
+        DBL_UNROLL
+        for (std::size_t v = 0; v < sums.size(); ++v) {
+          Doubles term;
+          simd::load_wide(term, values + v * lanes);
+          term -= query_[j];
+          simd::add_term<Norm>(sums[v], term);
+        }
+      }
+      sieve_.add<Isa>(sums, leaf.begin, leaf.size());
+      evaluations_ += leaf.size();
+    }
+
+    __attribute__((noinline)) void measure(ResultSet& result) {
+      const Span<const double> query(query_.data(), query_.size());
+      const Span<const double> point(point_.data(), point_.size());
+      detail::with_norm(metric_->p(), [&](const auto& norm) {
+        for (const std::uint32_t position : sieve_.positions()) {
+          double sum = 0;
+          for (std::size_t j = 0; j < query.size(); ++j)
+            sum = norm.add(sum, query[j] - (point_[j] = layout_->column(j)[position]));
+          result.offer(detail::distance_from_sum(norm, sum, query, point), layout_->id(position));
+        }
+      });
+      sieve_.clear();
+    }
+
+    static constexpr std::size_t none = SIZE_MAX;
+
+    const Minkowski* metric_;
+    const Layout* layout_;
+    std::vector<double> query_;
+    std::vector<double> point_;
+    bool has_moderate_squares_ = has_moderate_squares();
+    // An order below 1 magnifies the rounding of a distance.
+    double stretch_ = 1 + 0x1p-20 + 8 * metric_->rounding() / std::min(metric_->p(), 1.0);
+    detail::Sieve sieve_;
+    std::vector<Waiting> pending_ = std::vector<Waiting>(layout_->depth());
     std::size_t evaluations_ = 0;
     std::size_t visits_ = 0;
   };
 
  private:
-  static constexpr std::size_t leaf_size = 24;
-
-  /// A node's cut. In `column`, the first child is at most `value` and the second at least that.
-  struct Split {
-    std::size_t column;
-    double value;
-  };
-
-  /// One thread's buffers for reordering the points of a node.
-  struct Scratch {
-    std::vector<std::pair<T, PointId>> keys;
-    std::vector<PointId> ids;
-    std::vector<T> values;
-  };
-
-  /// The position of the first point of the i-th node in a level of `width` nodes.
-  std::size_t start(std::size_t i, std::size_t width) const {
-    return (i * ids_.size()) >> __builtin_ctzll(width);
-  }
-
-  void build(std::size_t node, std::size_t begin, std::size_t end, Scratch& scratch) {
-    const std::size_t column = fit_box(node, begin, end);
-    if (node >= leaves_) return;
-    const std::size_t width = std::size_t{1} << (63 - __builtin_clzll(node));
-    const std::size_t middle = start(2 * (node - width) + 1, 2 * width) - begin;
-    scratch.keys.resize(end - begin);
-    for (std::size_t i = begin; i < end; ++i)
-      scratch.keys[i - begin] = {values_[i * columns_ + column], i - begin};
-    const auto select = [&](const auto& is_less) {
-      std::nth_element(scratch.keys.data(), &scratch.keys[middle],
-                       scratch.keys.data() + scratch.keys.size(), is_less);
-    };
-    Pacer pacer;
-    if (end - begin > 65536) {  // only a large node takes long enough to need checkpoints
-      select([&](const auto& a, const auto& b) {
-        pacer.advance(1);
-        return a.first < b.first;
-      });
-    } else {
-      select([](const auto& a, const auto& b) { return a.first < b.first; });
-    }
-    splits_[node] = {column, scratch.keys[middle].first};
-    scratch.ids.assign(&ids_[begin], ids_.data() + end);
-    scratch.values.assign(&values_[begin * columns_], values_.data() + end * columns_);
-    for (std::size_t i = begin; i < end; ++i) {
-      pacer.advance(1);
-      const std::size_t from = scratch.keys[i - begin].second;
-      ids_[i] = scratch.ids[from];
-      for (std::size_t j = 0; j < columns_; ++j)
-        values_[i * columns_ + j] = scratch.values[from * columns_ + j];
-    }
-  }
-
-  /// Sets the node's bounding box, and returns the column in which it is widest.
-  std::size_t fit_box(std::size_t node, std::size_t begin, std::size_t end) {
-    T* const low = &boxes_[2 * node * columns_];
-    T* const high = low + columns_;
-    std::size_t widest = 0;
-    for (std::size_t j = 0; j < columns_; ++j) {
-      if (end - begin > 65536) checkpoint();
-      T least = values_[begin * columns_ + j];
-      T greatest = least;
-      for (std::size_t i = begin + 1; i < end; ++i) {
-        least = std::min(least, values_[i * columns_ + j]);
-        greatest = std::max(greatest, values_[i * columns_ + j]);
-      }
-      low[j] = least;
-      high[j] = greatest;
-      if (greatest - least > high[widest] - low[widest]) widest = j;
-    }
-    return widest;
-  }
-
   Minkowski metric_;
-  std::size_t columns_;
-  std::vector<PointId> ids_;
-  std::vector<T> values_;
-  std::size_t leaves_ = 1;
-  std::vector<Split> splits_;
-  std::vector<T> boxes_;  // each node's least coordinates, then its greatest
+  Layout layout_;
 };
 
 }  // namespace dbl

@@ -174,7 +174,7 @@ class TreePlan final : public Plan {
                          const Execution& execution) override {
     const std::size_t k = request.k();
     Verdict& verdict = verdicts_.at(k > 0 ? 1 + static_cast<std::size_t>(std::ilogb(k)) : 0);
-    const std::size_t seen = verdict.queries += size_of(queries);
+    const std::size_t seen = verdict.queries += std::max(size_of(queries), least_batch);
     const std::size_t probes = probes_ * execution.thread_count();
     const std::unique_lock turn(reviewing_, std::try_to_lock);
     if (turn && seen >= std::max(verdict.next_review, 12 * probes)) {
@@ -193,6 +193,8 @@ class TreePlan final : public Plan {
   }
 
  private:
+  // A scan reads all the points, so one query takes about as long as so many.
+  static constexpr std::size_t least_batch = 6;
   static constexpr double growth = 8;  // from one sample's size to the next
   static constexpr double trial_share = 0.1;
   static constexpr double least_seconds = 0.015;  // a shorter scan repays neither tree nor trials
@@ -257,6 +259,10 @@ class TreePlan final : public Plan {
       const double forecast =
           build_time * shrinkage + tree_pace * std::pow(slowing, steps) * queries;
       if (forecast < scan_time / 4) return true;
+      // A tree of hundreds that slows as a scan does will not start to prune in time.
+      if (sample.size() > 500 && slowing > 0.7 * growth && last_pace > 0 &&
+          forecast > 4 * scan_time)
+        return false;
       if (steps == 1 || clock() + growth * build_time > deadline) return forecast < scan_time;
       last_pace = tree_pace;
     }

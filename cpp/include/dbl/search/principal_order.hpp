@@ -29,7 +29,8 @@ class PrincipalOrder {
   /// Reorders the ids, unless that is unlikely to pay. With fewer columns a k-d tree does better.
   template <class T>
   PrincipalOrder(const Minkowski& metric, const DenseRows<T>& points, std::vector<PointId>& ids,
-                 const Execution& execution) {
+                 const Execution& execution)
+      : level_(metric.level()) {
     if (metric.p() != 2 || points.columns < 8 || ids.size() < 4096 || !find_axis(points, ids))
       return;
     std::vector<Projection> projections(ids.size());
@@ -43,13 +44,31 @@ class PrincipalOrder {
   /// The margin covers the rounding of the differences, the products and their sum.
   template <class T>
   Projection project(Span<const T> row) const {
+    using Doubles = simd::VectorOf<double, 64>::Type;
     double sum = 0;
     double size = 0;
-    for (std::size_t j = 0; j < row.size(); ++j) {
-      const double term = (row[j] - center_[j]) * axis_[j];
-      sum += term;
-      size += std::abs(term);
-    }
+    simd::run_lambda(level_, [&](auto /*isa*/) DBL_LAMBDA {
+      Doubles sums{};
+      Doubles sizes{};
+      std::size_t j = 0;
+      for (Doubles terms, origin, axis; j + 8 <= row.size(); j += 8) {
+        simd::load_wide(terms, &row[j]);
+        simd::load(origin, &center_[j]);
+        simd::load(axis, &axis_[j]);
+        sums += terms = (terms - origin) * axis;
+        simd::drop_signs(terms);
+        sizes += terms;
+      }
+      for (int lane = 0; lane < 8; ++lane) {
+        sum += sums[lane];
+        size += sizes[lane];
+      }
+      for (; j < row.size(); ++j) {
+        const double term = (row[j] - center_[j]) * axis_[j];
+        sum += term;
+        size += std::abs(term);
+      }
+    });
     const double margin = static_cast<double>(row.size() + 8) * (epsilon * size + 0x1p-1000);
     return size < 0x1p1000 ? Projection{sum - margin, sum + margin} : Projection();
   }
@@ -126,6 +145,7 @@ class PrincipalOrder {
     }
   }
 
+  simd::Level level_;
   std::vector<double> center_;
   std::vector<double> axis_;
   double bins_per_unit_ = 0;

@@ -18,6 +18,8 @@ struct Searchers {
   BuildSearcher cover_tree;
   /// The tree that "auto" tries.
   BuildSearcher tree;
+  /// Whether that tree is so nearly always faster that "auto" builds nothing else.
+  bool prefers_tree = false;
   /// Makes a plan for "auto" that is not about a tree, from the scan.
   std::function<std::shared_ptr<Plan>(SearcherPointer)> plan;
   /// Maps points and queries into the space that is searched. It returns a view of the buffer.

@@ -11,8 +11,8 @@
 
 #include "dbl/metrics/minkowski.hpp"
 #include "dbl/parallel.hpp"
-#include "dbl/search/median.hpp"
 #include "dbl/search/score_error.hpp"
+#include "dbl/search/spread.hpp"
 #include "dbl/simd/math.hpp"
 #include "dbl/simd/shuffle.hpp"
 #include "dbl/simd/tile.hpp"
@@ -69,12 +69,12 @@ class Sketch {
   static constexpr std::size_t padding = 64;
 
   template <class T>
-  Sketch(double p, const DenseRows<T>& points, Span<const PointId> ids, const Execution& execution,
-         simd::Level level)
+  Sketch(double p, const DenseRows<T>& points, Span<const PointId> ids, const Spread& bulk,
+         const Execution& execution, simd::Level level)
       : p_(p), columns_(points.columns), level_(level) {
     if (!has_score_error(p, columns_)) return;
-    center_ = medians(points, ids);
-    const double spread = widest_offset(points, ids, execution);
+    center_ = bulk.center;
+    const double spread = bulk.widest;
     if (spread == infinity) return;
     // Points go far above 1, so that an outlier does not push the others into underflow, and
     // queries may go further, as long as no term passes 2^104.
@@ -93,11 +93,7 @@ class Sketch {
   /// Where each point's score starts: its squared length if Euclidean, and infinity if padding.
   Span<const float> biases() const { return {biases_.data(), biases_.size()}; }
   /// The greatest Euclidean length of a point, or 1 if that is more.
-  float longest() const {
-    float most = 1;
-    for (const float square : biases_) most = square < infinity ? std::max(most, square) : most;
-    return std::sqrt(most);
-  }
+  float longest() const { return longest_; }
   const float* panel(std::size_t first_point) const { return &panels_[first_point * columns_]; }
 
   /// The key of a distance is what its score stands for: scaled, and to the power p if finite.
@@ -116,6 +112,12 @@ class Sketch {
     if (largest <= largest_query_) return score_error(p_, columns_, magnitude);
     std::fill(out, out + columns_, 0.0F);
     return {0, 0, infinity};
+  }
+
+  /// Whether an encoded query's error is large beside all that the scores can differ by.
+  bool is_far_out(const ScoreError& error) const {
+    const double range = (4 * std::sqrt(error.offset) + longest_) * longest_;
+    return error.absolute == infinity || (is_euclidean() && error.absolute > range / 256);
   }
 
   /// The error of a Euclidean query's scores if they are taken `by_differences`.
@@ -173,65 +175,53 @@ class Sketch {
     }
   };
 
-  /// A centre that outliers cannot drag away, which matters as the error grows with the offset.
-  template <class T>
-  static std::vector<double> medians(const DenseRows<T>& points, Span<const PointId> ids) {
-    std::vector<double> sample(std::min<std::size_t>(ids.size(), 31));
-    std::vector<double> center(points.columns);
-    for (std::size_t j = 0; j < points.columns; ++j) {
-      for (std::size_t i = 0; i < sample.size(); ++i) {
-        sample[i] = points[ids[i * ids.size() / sample.size()]][j];
-      }
-      center[j] = median(sample);
-    }
-    return center;
-  }
-
-  template <class T>
-  double widest_offset(const DenseRows<T>& points, Span<const PointId> ids,
-                       const Execution& execution) const {
-    constexpr std::size_t grain = 256;
-    std::vector<double> widest(divide_up(ids.size(), grain));
-    parallel_blocks(
-        execution, ids.size(), grain, [&] { return std::vector<double>(columns_); },
-        [&](std::vector<double>& by_column, std::size_t begin, std::size_t end) {
-          for (std::size_t i = begin; i < end; ++i) {
-            const T* const row = points[ids[i]].data();
-            for (std::size_t j = 0; j < by_column.size(); ++j) {
-              const double offset = std::abs(row[j] - center_[j]);
-              by_column[j] = offset > by_column[j] ? offset : by_column[j];
-            }
-          }
-          widest[begin / grain] = *std::max_element(by_column.begin(), by_column.end());
-        });
-    return *std::max_element(widest.begin(), widest.end());
-  }
-
   template <class T>
   void pack(const DenseRows<T>& points, Span<const PointId> ids, const Execution& execution) {
     const std::size_t width = simd::panel_width<float>(level_);
     biases_.resize(round_up(ids.size(), padding));
     panels_.resize(biases_.size() * columns_);
     parallel_for(execution, biases_.size() / width, 256 / width, [&](std::size_t panel) {
-      std::array<const T*, padding> rows{};
-      std::array<double, padding> squares{};
-      for (std::size_t i = 0; i < width; ++i) {
-        rows[i] = points[ids[std::min(panel * width + i, ids.size() - 1)]].data();
-      }
-      float* out = panels_.data() + panel * width * columns_;
-      for (std::size_t j = 0; j < columns_; ++j, out += width) {
-        for (std::size_t i = 0; i < width; ++i) {
-          const double value = (rows[i][j] - center_[j]) * scale_;
-          out[i] = static_cast<float>(value);
-          squares[i] += value * value;
+      simd::run_lambda(level_, [&](auto isa) DBL_LAMBDA {
+        constexpr std::size_t lanes = simd::lanes<double, decltype(isa)>;
+        for (std::size_t first = panel * width; first < (panel + 1) * width; first += lanes) {
+          std::array<const T*, lanes> rows;
+          for (std::size_t i = 0; i < lanes; ++i)
+            rows[i] = points[ids[std::min(first + i, ids.size() - 1)]].data();
+          pack_rows<decltype(isa)>(rows, &panels_[panel * width * columns_ + first % width], width,
+                                   &biases_[first]);
         }
-      }
-      for (std::size_t i = 0; i < width; ++i) {
-        biases_[panel * width + i] = p_ == 2 ? static_cast<float>(squares[i]) : 0;
-      }
+      });
     });
+    longest_ = std::sqrt(std::max(1.0F, *std::max_element(biases_.begin(), biases_.end())));
     std::fill(biases_.data() + ids.size(), biases_.data() + biases_.size(),
               std::numeric_limits<float>::infinity());
+  }
+
+  /// Writes a row into each lane of a panel, whose coordinates lie `width` apart.
+  template <class Isa, class Rows>
+  DBL_KERNEL void pack_rows(const Rows& rows, float* out, std::size_t width, float* biases) const {
+    using Doubles = simd::Vector<double, Isa>;
+    using Floats = typename simd::VectorOf<float, Isa::bytes / 2>::Type;
+    std::array<Doubles, simd::lanes<double, Isa>> block;
+    Doubles squares{};
+    const auto write = [&](Doubles& values, std::size_t j) DBL_LAMBDA {
+      values = (values - center_[j]) * scale_;
+      squares += values * values;
+      simd::store(out + j * width, __builtin_convertvector(values, Floats));
+    };
+    std::size_t j = 0;
+    for (; j + block.size() <= columns_; j += block.size()) {
+      DBL_UNROLL
+      for (std::size_t i = 0; i < block.size(); ++i) simd::load_wide(block[i], rows[i] + j);
+      simd::transpose(block);
+      DBL_UNROLL
+      for (std::size_t i = 0; i < block.size(); ++i) write(block[i], j + i);
+    }
+    for (Doubles values{}; j < columns_; ++j) {
+      for (std::size_t i = 0; i < block.size(); ++i) values[i] = rows[i][j];
+      write(values, j);
+    }
+    simd::store(biases, p_ == 2 ? __builtin_convertvector(squares, Floats) : Floats{});
   }
 
   double p_;
@@ -240,6 +230,7 @@ class Sketch {
   std::vector<double> center_;
   double scale_ = 1;
   double largest_query_ = 0;
+  float longest_ = 1;
   simd::Buffer<float> panels_;
   simd::Buffer<float> biases_;
 };

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <type_traits>
 #include <vector>
 
@@ -20,6 +21,23 @@ template <class Searcher>
 inline constexpr bool
     can_sort_queries<Searcher, std::void_t<decltype(&Searcher::wants_sorted_queries)>> = true;
 
+/// A radix sort by the leading 22 bits that are in use, which is order enough for a cache.
+inline void sort_by_high_half(Span<std::uint64_t> items) {
+  constexpr int digit = 11;
+  if (items.size() < 1024) return std::sort(items.begin(), items.end());
+  const int used = 64 - __builtin_clzll(*std::max_element(items.begin(), items.end()) | 1);
+  std::vector<std::uint64_t> spare(items.size());
+  Span<std::uint64_t> others = {spare.data(), spare.size()};
+  for (int pass = 0, shift = std::max(used - 2 * digit, 32); pass < 2; ++pass, shift += digit) {
+    std::vector<std::size_t> starts((1 << digit) + 1);
+    const auto bucket = [=](std::uint64_t item) { return item >> shift & ((1 << digit) - 1); };
+    for (const std::uint64_t item : items) ++starts[bucket(item) + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (const std::uint64_t item : items) others[starts[bucket(item)]++] = item;
+    std::swap(items, others);
+  }
+}
+
 /// Returns location << 32 | row for each query, sorted within long stretches, one for each task.
 template <class Searcher, class Queries>
 std::vector<std::uint64_t> sort_by_location(const Searcher& searcher, const Queries& queries,
@@ -35,7 +53,7 @@ std::vector<std::uint64_t> sort_by_location(const Searcher& searcher, const Quer
           if (i % 64 == 0) checkpoint();
           order[i] = std::uint64_t{worker.locate(queries[i])} << 32 | i;
         }
-        std::sort(order.data() + begin, order.data() + end);
+        sort_by_high_half({order.data() + begin, end - begin});
       });
   return order;
 }

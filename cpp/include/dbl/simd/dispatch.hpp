@@ -27,14 +27,15 @@
 
 namespace dbl::simd {
 
-enum class Level : std::uint8_t { baseline, avx2, avx512 };
+/// The last two share their kernels, but for the integer products, where only avx512 has VNNI.
+enum class Level : std::uint8_t { baseline, avx2, avx512bw, avx512 };
 
 inline const char* name(Level level) {
-  return std::array{"baseline", "avx2", "avx512"}[static_cast<std::size_t>(level)];
+  return std::array{"baseline", "avx2", "avx512bw", "avx512"}[static_cast<std::size_t>(level)];
 }
 
 constexpr std::size_t vector_bytes(Level level) {
-  return std::size_t{16} << static_cast<int>(level);
+  return level >= Level::avx512bw ? 64 : std::size_t{16} << static_cast<int>(level);
 }
 
 /// The levels that this CPU runs, slowest first.
@@ -44,9 +45,9 @@ inline std::vector<Level> supported_levels() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return levels;
   levels.push_back(Level::avx2);
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-      __builtin_cpu_supports("avx512vnni")) {
-    levels.push_back(Level::avx512);
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    levels.push_back(Level::avx512bw);
+    if (__builtin_cpu_supports("avx512vnni")) levels.push_back(Level::avx512);
   }
 #endif
   return levels;
@@ -140,8 +141,7 @@ struct Baseline {
 
 #ifdef __x86_64__
 #define DBL_AVX2 __attribute__((target("avx2,fma,popcnt")))
-#define DBL_AVX512 \
-  __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma,popcnt")))
+#define DBL_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,fma,popcnt")))
 
 /// The instruction set of 32-byte vectors, with fused multiplication and addition.
 struct Avx2 {
@@ -169,7 +169,7 @@ struct Avx2 {
   }
 };
 
-/// The instruction set of 64-byte vectors, with the integer products of VNNI.
+/// The instruction set of 64-byte vectors.
 struct Avx512 {
   static constexpr std::size_t bytes = 64;
 
@@ -184,8 +184,8 @@ struct Avx512 {
   using Words = VectorOf<std::int32_t, bytes>::Type;
 
   DBL_AVX512 static void add_pair_products(Words& sums, std::int32_t a, const Words& b) {
-    // Around the intrinsic, GCC 12 copies the sums to other registers and back.
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(_mm512_set1_epi32(a)), "v"(b));
+    sums += reinterpret_cast<Words>(
+        _mm512_madd_epi16(_mm512_set1_epi32(a), reinterpret_cast<__m512i>(b)));
   }
 
   template <class Kernel, class... Args>
@@ -198,7 +198,7 @@ struct Avx512 {
 template <class Kernel, class... Args>
 auto run([[maybe_unused]] Level level, Args&&... args) {
 #ifdef __x86_64__
-  if (level == Level::avx512) return Avx512::run<Kernel>(std::forward<Args>(args)...);
+  if (level >= Level::avx512bw) return Avx512::run<Kernel>(std::forward<Args>(args)...);
   if (level == Level::avx2) return Avx2::run<Kernel>(std::forward<Args>(args)...);
 #endif
   return Baseline::run<Kernel>(std::forward<Args>(args)...);

@@ -29,6 +29,18 @@ struct Widen {
   }
 };
 
+/// As Norm::add() in each lane, but perhaps fused. Norm is of order 1, 2 or infinity.
+template <class Norm, class Doubles>
+DBL_KERNEL void add_term(Doubles& sums, Doubles& differences) {
+  if constexpr (std::is_same_v<Norm, detail::NormTwo>) {
+    sums += differences * differences;
+  } else {
+    drop_signs(differences);
+    std::conditional_t<std::is_same_v<Norm, detail::NormOne>, Total, Greatest>::fold(sums,
+                                                                                     differences);
+  }
+}
+
 /// The kernel that sums the terms between pairs.query(i) and pairs.point(i), for each pair i.
 /// Norm is of order 1, 2 or infinity, and rows have at least as many columns as there are lanes.
 template <class Norm>
@@ -46,6 +58,14 @@ struct NormSums {
       }
       Vector<double, Isa> sums{};
       std::size_t j = 0;
+      // Long rows come from far apart, and the next ones take as long to arrive as these to add.
+      for (; columns >= 128 && first + step < pairs.size() && j + 2 * step <= columns;
+           j += 2 * step) {
+        for (std::size_t i = first + step; i < std::min(first + 2 * step, pairs.size()); ++i)
+          __builtin_prefetch(pairs.point(i) + j);
+        add_columns(sums, queries, points, j, 0);
+        add_columns(sums, queries, points, j + step, 0);
+      }
       for (; j + step <= columns; j += step) add_columns(sums, queries, points, j, 0);
       // The last load overlaps the one before it.
       if (j < columns) add_columns(sums, queries, points, columns - step, j + step - columns);
