@@ -105,7 +105,7 @@ def with_versions(names):
 
 
 def file_of(name, version, folder):
-    """Return the released file, or for a version that is not released one that is saved in the folder."""
+    """Return the released file, or else one that is saved in the folder."""
     if version not in ("current", "bare"):
         return released_file(name, version)
     fitted(name)[0].save(folder / f"{name}.npz", evidence=version == "current")

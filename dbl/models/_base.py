@@ -12,16 +12,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from dbl._files.saveable import file_size
 from dbl._inputs.columns import column_names, record_columns, require_same_columns
-from dbl._inputs.fingerprint import OMITTED, SAVED_WITHOUT_EVIDENCE
+from dbl._inputs.fingerprint import SAVED_WITHOUT_EVIDENCE
 from dbl._inputs.matrices import require_rows
 from dbl._inputs.sequences import read_weights
 from dbl._inputs.settings import is_auto, read_count, read_threads
 from dbl._inputs.tables import column_kinds
 from dbl._model.committee import CommitteeModel
 from dbl._model.embedding import Embedding
-from dbl._model.model import AnyModel
 from dbl._types import Floats, Integers, Points
 from dbl.bounds._constraints import LabelConstraint
 from dbl.bounds._split import read_groups
@@ -36,13 +34,10 @@ from dbl.models._progress import progress_bar
 from dbl.models._rows import Batch, MemoryRows, RowSource
 from dbl.models._selection import Choice
 from dbl.models._settings import Settings
-from dbl.models._shrinking.budget import Weigh
+from dbl.models._shrinking.weighing import make_scales
 from dbl.models._truth import Truth
-from dbl.models._wrappers import find_wrapper
 
 PARTIAL_FIT_PASSES = 20
-SPARE_BYTES, WRAPPER_BYTES = 48, 320
-"""Room in ``max_bytes`` for other settings or another build of zlib, and for a ``Certified``."""
 
 ReadTruth = Callable[[int], Truth]
 """Validates y, given the number of rows of X."""
@@ -150,7 +145,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         if not is_precomputed(self.metric):
             require_same_columns(column_names(X), self.parliament, "parliament")
         with progress_bar(self.verbose) as advance:
-            result = fit(source, settings, candidates, advance, partial(self._scales, X))
+            result = fit(source, settings, candidates, advance, partial(make_scales, self, X))
         return self._replaced(lambda fresh: fresh._keep(result, X))
 
     def _keep(self, result: FitResult, X: Any) -> None:
@@ -183,23 +178,6 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
 
     def _most_bytes(self) -> int | None:
         return None if self.max_bytes is None else read_count(self.max_bytes, "max_bytes")
-
-    def _scales(self, X: Any, model: AnyModel, choice: Choice, training: Batch) -> Weigh:
-        """Return what gives the bytes of a model like this one, in a file without evidence."""
-        shell = copy(self)
-        shell.__dict__ = {key: value for key, value in vars(self).items() if key[-1] != "_"}
-        shell._model, shell._fingerprint, shell._fitted_by = model, OMITTED, find_wrapper(self)
-        shell._keep_description(choice, training, X)
-        # These must not change the model.
-        shell.set_params(max_bytes=1, n_jobs=None, verbose=False, holdout=0)
-        spare = SPARE_BYTES + WRAPPER_BYTES * (shell._fitted_by is not None)
-
-        def weigh(other: AnyModel) -> int:
-            shell._model = other
-            size = file_size(shell._without_evidence())
-            return size + size // 256 + spare
-
-        return weigh
 
     def _partial_fit(self, X: Any, read_truth: ReadTruth, sample_weight: Any) -> Self:
         if not hasattr(self, "shape_"):

@@ -20,7 +20,8 @@ from dbl.models._rows import Batch, RowSource
 from dbl.models._selection import Choice, choose
 from dbl.models._settings import Settings
 from dbl.models._shaping import Advance, Shaper
-from dbl.models._shrinking.budget import Scales, shrink
+from dbl.models._shrinking.budget import shrink
+from dbl.models._shrinking.weighing import Scales
 from dbl.models._split import RowSplit
 from dbl.models._truth import Truth
 

@@ -10,11 +10,12 @@ import numpy as np
 from dbl._model.committee import CommitteeModel
 from dbl._model.model import AnyModel
 from dbl.models._labelling import Labelled, finish_model
-from dbl.models._rows import Batch, RowSource
+from dbl.models._rows import RowSource
 from dbl.models._selection import Choice
 from dbl.models._shaping import Shaper
 from dbl.models._shrinking.judge import Judge
 from dbl.models._shrinking.shrinker import Shrinker
+from dbl.models._shrinking.weighing import Scales, Weigh
 
 JUDGED_ROWS, JUDGED_ROWS_UNDER_A_NAMED_METRIC = 8192, 2048
 HEADER_BYTES, ENTRIES_PER_BYTE = 1200, 2
@@ -24,9 +25,6 @@ HIGHEST_PRICE, CLOSE_PRICES = 1.0, 1.1
 SLIGHT_EXCESS = 0.01
 """If rounding alone adds no more to the loss, no smaller model is learned."""
 
-Weigh = Callable[[AnyModel], int]
-Scales = Callable[[AnyModel, Choice, Batch], Weigh]
-"""Given a model, the choice and the training rows, it returns what weighs such models in bytes."""
 Learner = Callable[[float], Labelled | None]
 """Learns one kind of model, with at most so many entries."""
 

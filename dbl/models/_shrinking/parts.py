@@ -20,7 +20,7 @@ from dbl.models._shrinking.judge import Judge
 
 IMPORTANCE_BITS = 18
 FLOOR_POWER = 0.25
-"""A feature counts as having at least this share of the mean power, as an unseen gap may matter."""
+"""A feature gains this share of the median power, as a gap that no row had may yet matter."""
 
 
 class Part(ABC):
