@@ -57,7 +57,8 @@ class Saveable:
         if not evidence and (limit := self._most_bytes()) and (size := file_size(model)) > limit:
             raise ValueError(
                 f"the file would take {size:,} bytes, and max_bytes is {limit:,}; the model was "
-                "not fitted with its present parameters, so fit it again"
+                "not fitted with its present parameters, or its holdout had unusually many new "
+                "classes, so fit it again"
             )
         write_archive(path, header, arrays.by_name)
 

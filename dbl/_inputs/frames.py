@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import count
@@ -26,7 +27,7 @@ from dbl._inputs.tables import Table
 from dbl._types import Points
 
 FEW_COLUMNS = 256
-_EPOCH, _SECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(seconds=1)
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _GAP, _NUMBER, _, _TEXT = map(int, CellKind)
 """NumPy takes these far sooner than the members of an enum."""
 
@@ -51,8 +52,9 @@ def read_raw_rows(data: Any, name: str) -> Points:
         return data
     if is_plain_array(data):
         return read_matrix_with_gaps(data, name)
-    if (cells := _cells_of_one_row(data)) is not None:
-        return _read_objects(cells, data.columns, name)
+    with suppress(ValueError, OverflowError):  # the columns may hold what no Python object can
+        if (cells := _cells_of_one_row(data)) is not None:
+            return _read_objects(cells, data.columns, name)
     refuse_oversize(data, name)
     if holds_records(data):
         raise TypeError(
@@ -79,11 +81,12 @@ def _cells_of_one_row(data: Any) -> NDArray[np.object_] | None:
         return None
     if data.shape[0] != 1 or not 1 < data.shape[1] <= FEW_COLUMNS:
         return None
-    try:
-        row = data.iloc[0].tolist() if is_pandas else data.row(0)
-    except ValueError:  # pandas takes whole numbers for the common type, which has no gap
-        return None
-    return np.fromiter(row, object, len(row))[None]
+    row = data.iloc[0] if is_pandas else data.row(0)
+    if is_pandas:  # a common type of its own may be too narrow for some column
+        is_faithful, row = isinstance(row.dtype, np.dtype) or row.dtype.kind == "O", row.tolist()
+    else:  # polars rounds a duration towards zero
+        is_faithful = timedelta not in map(type, row)
+    return np.fromiter(row, object, len(row))[None] if is_faithful else None
 
 
 def read_records(data: Any, names: list[Any], name: str) -> Points:
@@ -163,6 +166,8 @@ def _series_values(series: Any) -> NDArray[Any] | _Coded:
     if kind in ("str", "string"):
         places, values = native.array.factorize()
         return _Coded(places, np.asarray(values))
+    if kind is None and series.dtype in (nw.Int128, nw.UInt128):  # which NumPy lacks
+        series = series.cast(nw.Float64)
     array: NDArray[Any] = series.to_numpy()
     return array
 
@@ -265,9 +270,10 @@ def _read_object(cell: Any) -> str | tuple[float, int]:
     if isinstance(cell, Real | Decimal | np.bool_):
         return float(Decimal(cell) if isinstance(cell, int) else cell), CellKind.number
     if isinstance(cell, timedelta):
-        return cell / _SECOND, CellKind.number
+        return cell // _MICROSECOND / 1e6, CellKind.number
     if isinstance(cell := getattr(cell, "start_time", cell), datetime):  # of a pandas.Period
-        return (cell.replace(tzinfo=cell.tzinfo or UTC) - _EPOCH) / _SECOND, CellKind.time
+        since_epoch = cell.replace(tzinfo=cell.tzinfo or UTC) - _EPOCH
+        return since_epoch // _MICROSECOND / 1e6, CellKind.time
     if isinstance(cell, date | time):
         return cell.isoformat()
     if isinstance(cell, bytes):

@@ -88,7 +88,9 @@ def column_kinds(points: Any) -> Integers | None:
     if not isinstance(points, Table):
         return None
     bits = np.bitwise_or.reduce(np.uint8(1) << points.kinds, axis=0)
-    return np.asarray(bits, np.int64)
+    # Any column takes a gap, so a file need not tell that some row had one.
+    kinds = np.where(bits == _GAP, _GAP, bits.astype(np.int64) & ~_GAP)
+    return None if (kinds == _NUMBER).all() else kinds
 
 
 def require_known_kinds(points: Any, known: Integers | None, names: list[Any] | None) -> None:

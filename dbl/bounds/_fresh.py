@@ -20,6 +20,7 @@ from dbl._inputs.matrices import require_rows
 from dbl._inputs.sequences import refuse_oversize
 from dbl._inputs.strings import holds_strings
 from dbl._inputs.targets import lengths, read_targets
+from dbl._parts import estimators_in
 from dbl._types import Floats
 from dbl.bounds._certificate import Certificate
 from dbl.bounds._held_out import ClassLosses, Holdout, TargetLosses, measure_losses
@@ -95,7 +96,7 @@ def measure_fresh_rows(
     require_predictor(model)
     check_is_fitted(model)
     refuse_oversize(X, "X")
-    require_groups(getattr(model, "_has_groups", False), groups)
+    require_groups(_any_part_has(model, "_has_groups"), groups)
     rows = as_the_model_reads(model, X)
     if rows is X and hasattr(model, "feature_names_in_") and holds_records(X):
         raise TypeError(
@@ -105,8 +106,7 @@ def measure_fresh_rows(
     predicted, is_known = _predict_watched(model, X, hashes, allow_repeats)
     if not is_row_wise(model, X):
         raise ValueError(f"this model has no certificate: {DEPENDS_ON_BATCH}")
-    if hasattr(inner := _directly_inside(model), "_is_in_parliament"):
-        is_known |= inner._is_in_parliament(X)
+    is_known |= rows_in_parliaments(model, X)
     everyone, group_of_row = np.arange(len(predicted)), read_groups(groups, len(predicted))
     repeats = HeldRepeats.find(rows, hashes, everyone, group_of_row)
     repeats = replace(repeats, in_all=repeats.in_all + is_known)
@@ -128,7 +128,7 @@ def _predict_watched(
         predicted = np.asarray(model.predict(deepcopy(X)))
     require_rows(predicted)
     is_known = np.zeros(len(predicted), bool)
-    for fingerprint, keys, n_distinct in sightings[: _count_witnesses(model)]:
+    for fingerprint, keys, n_distinct, _ in sightings[: _count_witnesses(model)]:
         merged_share = 1 - n_distinct / len(sorted_distinct(hashes))
         is_whole = len(keys.exact) == len(predicted)
         repeats = fingerprint.find_repeats(keys, allow_repeats, max(merged_share, 0) * is_whole)
@@ -136,15 +136,26 @@ def _predict_watched(
     return predicted, is_known
 
 
+def rows_in_parliaments(model: Any, X: Any) -> Any:
+    """Mark the rows that a given parliament, anywhere in the model, may be copied from."""
+    if not _any_part_has(model, "_has_given_points"):
+        return False
+    with watching() as sightings, joblib.parallel_config("sequential"):
+        is_copied = np.zeros(len(model.predict(deepcopy(X))), bool)
+    for copied in (np.asarray(sighting.copied) for sighting in sightings):
+        is_copied |= copied if copied.shape == is_copied.shape else copied.any()
+    return is_copied
+
+
+def _any_part_has(model: Any, flag: str) -> bool:
+    return any(getattr(part, flag, False) for part in estimators_in(model))
+
+
 def as_the_model_reads(model: Any, X: Any) -> Any:
     """Return rows that are equal wherever a dbl model cannot tell the given ones apart."""
-    inner = _directly_inside(model)
+    passes_rows_on = hasattr(model, "_narrowed") and model._columns is None  # as a Certified does
+    inner = model.estimator_ if passes_rows_on else model
     return inner._canonical(X) if hasattr(inner, "_canonical") else X
-
-
-def _directly_inside(model: Any) -> Any:
-    """Return the estimator to which a ``Certified`` passes rows unchanged, or else the model."""
-    return model.estimator_ if hasattr(model, "_narrowed") and model._columns is None else model
 
 
 def _count_witnesses(model: Any) -> int | None:

@@ -23,7 +23,7 @@ from dbl._model.embedding import Embedding
 from dbl._types import Floats, Integers, Points
 from dbl.bounds._constraints import LabelConstraint
 from dbl.bounds._split import read_groups
-from dbl.metrics import Metric
+from dbl.metrics import Custom, Metric
 from dbl.models._candidates import Candidate, first_reader, is_precomputed, read_candidates
 from dbl.models._committee_votes import add_committee_votes
 from dbl.models._election import VoteTotals
@@ -144,6 +144,8 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         """``X`` serves only to name the columns."""
         if not is_precomputed(self.metric):
             require_same_columns(column_names(X), self.parliament, "parliament")
+        if settings.max_bytes and any(isinstance(each.metric, Custom) for each in candidates):
+            raise ValueError("max_bytes limits a model file, which cannot hold a callable metric")
         with progress_bar(self.verbose) as advance:
             result = fit(source, settings, candidates, advance, partial(make_scales, self, X))
         return self._replaced(lambda fresh: fresh._keep(result, X))

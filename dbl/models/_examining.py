@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dbl._inputs.fingerprint import watching
 from dbl._inputs.sequences import count_rows
 from dbl._inputs.settings import read_count, read_probability, read_threads
 from dbl._model.committee import CommitteeModel
 from dbl._model.details import greatest_of_rows
 from dbl._model.model import Model
 from dbl._model.reference import Reference, in_blocks
-from dbl._types import Floats
+from dbl._types import Floats, Points
 from dbl.bounds._calibration import Calibration, effective_rows
 from dbl.bounds._fresh import MeasuredRows
 from dbl.bounds._held_out import LEFT_OUT, NO_HOLDOUT, Units
@@ -32,9 +31,8 @@ LISTED_IN_A_COMMITTEE = 5
 class ExaminingModel(Guarantees, MetricModel):
     """A k-NR model's guarantees, novelty and explanations."""
 
-    _has_groups: bool
     _has_given_points: bool
-    """Those two are of the fit, whatever the parameters are now."""
+    """That is of the fit, whatever the parameters are now."""
     _evidence: Evidence
     _calibration: Calibration | None
     _reference: Reference | None
@@ -156,13 +154,11 @@ class ExaminingModel(Guarantees, MetricModel):
         self._require_fitted()
         return self._evidence.losses
 
-    def _is_in_parliament(self, X: Any) -> Any:
-        """Mark the rows that a given parliament may be copied from."""
+    def _is_in_parliament(self, points: Points) -> Any:
         if not self._has_given_points or not isinstance(self._model, Model):
             return False
         unlabelled, threads = self._model.unlabelled, read_threads(self.n_jobs)
-        with watching():  # this is no question to the model
-            near = unlabelled.membership(self._read_new_points(X), threads)
+        near = unlabelled.membership(points, threads)
         slack = Parliament.of(unlabelled.search).slack(threads)
         return near.distances[:, 0] <= slack[near.representatives[:, 0]]
 

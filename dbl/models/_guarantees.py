@@ -35,6 +35,7 @@ class Guarantees(ABC):
 
     classes_: Any
     random_state: Any
+    _has_groups: bool
 
     @abstractmethod
     def _guaranteed(self) -> tuple[Calibration, Units]:
@@ -69,6 +70,7 @@ class Guarantees(ABC):
         fresh = measure_fresh_rows(self, X, y, groups, allow_repeats, with_probabilities=True)
         changed = copy(self)  # so that a failure loses nothing
         changed._with_fresh_rows(X, fresh)
+        changed._has_groups = groups is not None
         self.__dict__ = changed.__dict__
         return self
 

@@ -70,8 +70,13 @@ class MetricModel(Saveable, BaseEstimator):
             require_known_kinds(points, self._column_kinds, self._columns)
         if is_watching():
             given = points if holds_records(X) or isinstance(X, Iterator) else X
-            self._fingerprint.notice(self._canonical_points(points), given=given)
+            copied = self._is_in_parliament(points)
+            self._fingerprint.notice(self._canonical_points(points), given=given, copied=copied)
         return points
+
+    def _is_in_parliament(self, points: Points) -> Any:
+        """Mark the points that a given parliament may be copied from."""
+        return False
 
     def _canonical(self, X: Any) -> Points:
         """Return the points in the form whose hashes show which of them are copies."""

@@ -184,6 +184,8 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
             hashes = keys.exact if rows is X else row_hashes(rows)
             hashes = pairwise_hashes(X) if is_pairwise else hashes
             repeats = HeldRepeats.find(rows, hashes, held, group_of_row)
+            is_copied = _fresh.rows_in_parliaments(self, take_rows(X, held))
+            repeats = replace(repeats, in_all=repeats.in_all + is_copied)
             held_groups = None if group_of_row is None else group_of_row[held]
             self._measure(X, y, Holdout.of(held_groups, repeats, self._assumption()), kept)
         self._snapshot = Snapshot(self.estimator_)
@@ -306,6 +308,11 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
         return not self._snapshot.matches(self.estimator_)
 
     def _without_evidence(self) -> Self:
+        if self._columns is not None:
+            raise ValueError(
+                "a model of precomputed distances must know which rows were held out, so it "
+                "cannot be saved with evidence=False"
+            )
         bare = super()._without_evidence()
         if isinstance(self.estimator_, Saveable):  # the format refuses any other
             bare.estimator_ = self.estimator_._without_evidence()

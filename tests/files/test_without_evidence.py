@@ -91,3 +91,21 @@ def test_a_pickle_leaves_a_users_function_to_the_users_pickler():
     model = dbl.KNRClassifier(20, metric=lambda a, b: abs(a - b).sum()).fit(X[:200], Y[:200])
     loaded = pickle.loads(cloudpickle.dumps(model))
     np.testing.assert_array_equal(loaded.predict_proba(X[:50]), model.predict_proba(X[:50]))
+
+
+def test_it_does_not_tell_that_a_row_had_a_gap():
+    table, scores = customers(300)
+    model = dbl.KNRRegressor(random_state=0).fit(table, scores)
+    number = table.select_dtypes(float).dropna(axis=1).columns[0]
+    table.loc[table.index[model.holdout_indices_[0]], number] = np.nan
+    files = io.BytesIO(), io.BytesIO()
+    model.save(files[0], evidence=False)
+    model.fit(table, scores).save(files[1], evidence=False)
+    assert files[0].getvalue() == files[1].getvalue()
+
+
+def test_a_certified_model_of_precomputed_distances_needs_its_evidence():
+    X, y = blobs(200)
+    model = dbl.Certified(dbl.KNRClassifier(20, 3, metric="precomputed"))
+    with pytest.raises(ValueError, match="which rows were held out"):
+        model.fit(np.abs(X[:, :1] - X[:, 0]), y).save(io.BytesIO(), evidence=False)

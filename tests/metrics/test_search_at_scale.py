@@ -74,3 +74,8 @@ def test_sparse_scores_rule_out_no_neighbour(kind, metric, random):
         assert_same(index.query(queries, k), (distances[:, :k], indices[:, :k]))
     found = index.query_radius(queries[[40]], distances[40, 9])[1][0][:50]
     np.testing.assert_array_equal(found, indices[40, distances[40] <= distances[40, 9]])
+
+
+def test_the_kd_tree_keeps_the_tie_rule_at_an_order_that_rounds_all_distances_alike():
+    points = np.arange(200.0, 0, -1)[:, None] * 1e10
+    assert dbl.Index(points, dbl.metrics.Minkowski(1e-18)).query([[0.0]], 1)[1] == [[0]]

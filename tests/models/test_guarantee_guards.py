@@ -10,6 +10,7 @@ from samples import blobs
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import precision_score
+from sklearn.pipeline import make_pipeline
 
 import dbl
 
@@ -58,6 +59,10 @@ def test_after_a_fit_with_groups_further_rows_need_them_too():
     with pytest.raises(ValueError, match="need groups= too"):
         dbl.Monitor(model.certify()).update([0, 1])
     assert model.calibrate(fresh, truth, np.arange(300)).certify().n_samples == 300
+    plain = dbl.KNRClassifier(20, 4).fit(X, y).calibrate(fresh, truth, np.arange(300))
+    for other in (plain, make_pipeline(model)):
+        with pytest.raises(ValueError, match="need groups= too"):
+            dbl.bounds.holdout(other, fresh, truth)
 
 
 def test_the_points_of_a_given_parliament_are_not_fresh(random):
@@ -65,7 +70,10 @@ def test_the_points_of_a_given_parliament_are_not_fresh(random):
     y = X[:, 0] > 0
     model = dbl.KNRClassifier(parliament=X[:300], random_state=0).fit(X[600:], y[600:])
     model.set_params(parliament="random")
-    assert dbl.bounds.holdout(model, X[:300], y[:300]).bound == 1
+    for asked in (model, make_pipeline(model)):
+        assert dbl.bounds.holdout(asked, X[:300], y[:300]).bound == 1
+    for inner in (given := dbl.KNRClassifier(parliament=X), make_pipeline(given)):
+        assert dbl.Certified(inner).fit(X, y).certify().bound == 1
     with pytest.warns(UserWarning, match="no row is marked"):
         assert not model.calibrate(X[:300], y[:300]).is_novel(X, 0.1).any()
     assert model.calibrate(X[300:600], y[300:600]).certify().bound < 0.5

@@ -121,6 +121,17 @@ def test_neither_the_holdout_nor_the_threads_change_the_model(max_bytes, random)
     np.testing.assert_array_equal(other.predict_proba(X), model.predict_proba(X))
 
 
+@pytest.mark.parametrize("name", ["table", "kmeans", "factored"])
+def test_a_class_that_is_only_held_out_does_not_change_the_model(name):
+    model, rows, y = problem(name, 2000)
+    y = np.array(y, int)
+    limit = size_of(model.fit(rows, y)) * 4 // 5
+    chances = model.set_params(max_bytes=limit).fit(rows, y).predict_proba(rows)
+    y[model.holdout_indices_[:3]] = -1, -200_000, -31_415_926
+    np.testing.assert_array_equal(model.fit(rows, y).predict_proba(rows)[:, 3:], chances)
+    assert size_of(model) <= limit
+
+
 def test_the_budget_holds_inside_certified_and_on_dask():
     model = dbl.KNRClassifier(max_bytes=2500, random_state=np.random.RandomState(0))
     assert size_of(dbl.Certified(model).fit(X, Y)) <= 2500
@@ -135,6 +146,8 @@ def test_nothing_makes_the_file_exceed_the_budget():
         size_of(model.set_params(max_bytes=900))
     with pytest.raises(ValueError, match="fewer representatives"):
         dbl.KNRClassifier(parliament="random", max_bytes=2500).fit(X, Y)
+    with pytest.raises(ValueError, match=r"max_bytes.*callable metric"):
+        dbl.KNRClassifier(metric=lambda a, b: 1 / 0, max_bytes=2500).fit(X, Y)
 
 
 @pytest.mark.parametrize("max_bytes", [0, -5, "10 kB", True, 2500.5])

@@ -40,7 +40,8 @@ class Judge:
         self.threads, classes = sample.threads, sample.truth.take(training.places).main_classes()
         weights = tempered(training.weights)
         weights = weights if classes is None else _balanced(weights, classes)
-        n_rows = min(n_rows, max(MOST_VALUES // original.n_outputs // POOL_PER_JUDGED_ROW, 128))
+        n_outputs = sample.truth.take(training.places).width_seen(training.weights)
+        n_rows = min(n_rows, max(MOST_VALUES // n_outputs // POOL_PER_JUDGED_ROW, 128))
         # A named metric may be slow, and then only labels change, which every row notices.
         n_pooled = n_rows * (1 if original.embedding is None else POOL_PER_JUDGED_ROW)
         pooled, self.pool_weights = _draw(weights, n_pooled, random)

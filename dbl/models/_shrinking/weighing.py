@@ -2,17 +2,23 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from dbl._files.saveable import file_size
 from dbl._inputs.fingerprint import OMITTED
-from dbl._model.model import AnyModel
+from dbl._inputs.matrices import csr_arrays
+from dbl._model.committee import ClassLink, CommitteeModel
+from dbl._model.model import AnyModel, Model
+from dbl._types import Integers
 from dbl.models._rows import Batch
 from dbl.models._selection import Choice
 from dbl.models._wrappers import find_wrapper
 
-SPARE_BYTES, WRAPPER_BYTES = 48, 320
-"""Room for other settings or another build of zlib, and for a ``Certified`` around the model."""
+SPARE_BYTES, WRAPPER_BYTES = 80, 320
+"""Room for other settings, a further class or another build of zlib, and for a ``Certified``."""
 
 Weigh = Callable[[AnyModel], int]
 Scales = Callable[[AnyModel, Choice, Batch], Weigh]
@@ -25,13 +31,31 @@ def make_scales(estimator: Any, X: Any, model: AnyModel, choice: Choice, trainin
     shell._forget(*(name for name in vars(estimator) if name.endswith("_")))
     shell._model, shell._fingerprint, shell._fitted_by = model, OMITTED, find_wrapper(estimator)
     shell._keep_description(choice, training, X)
+    spare, seen = SPARE_BYTES + WRAPPER_BYTES * (shell._fitted_by is not None), None
+    if hasattr(shell, "classes_"):
+        # A class that only held-out rows have must not change the model. By Good and Turing,
+        # those are about as many as the classes that have one training row.
+        counts = np.bincount(training.truth.values.indices, minlength=len(shell.classes_))
+        spare += sum(len(str(name).encode()) + 2 for name in shell.classes_[counts == 1])
+        seen = None if counts.all() else counts.nonzero()[0]
+        shell.classes_ = shell.classes_[counts > 0]
     # The length of these settings must not change the model.
     shell.set_params(max_bytes=1, n_jobs=None, verbose=False, holdout=0)
-    spare = SPARE_BYTES + WRAPPER_BYTES * (shell._fitted_by is not None)
 
     def weigh(other: AnyModel) -> int:
-        shell._model = other
+        shell._model = other if seen is None else _with_classes(other, seen)
         size = file_size(shell._without_evidence())
         return size + size // 256 + spare
 
     return weigh
+
+
+def _with_classes(model: Any, kept: Integers) -> AnyModel:
+    """Return the model without the other classes, which it never predicts."""
+    labels = model.labels
+    if isinstance(model, CommitteeModel):
+        return replace(model, labels=ClassLink(np.searchsorted(kept, labels.classes), len(kept)))
+    columns = np.append(kept, labels.n_classes + np.arange(len(labels.groups)))
+    groups = labels.groups[:, kept] if len(labels.groups) else labels.groups
+    rows = csr_arrays(labels.matrix()[:, columns].sorted_indices())
+    return Model(model.unlabelled, labels._replace(rows=rows, n_classes=len(kept), groups=groups))

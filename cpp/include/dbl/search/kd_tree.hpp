@@ -139,7 +139,7 @@ class KdTree {
     /// No point within this distance has a greater sum, despite rounding.
     template <class Norm>
     DBL_KERNEL double sum_at(double distance) const {
-      return Norm::add(0, distance * stretch_ + std::numeric_limits<double>::min());
+      return Norm::add(0, (distance + std::numeric_limits<double>::min()) * stretch_);
     }
 
     /// Takes waiting nodes until one has its box in reach.
@@ -205,7 +205,7 @@ class KdTree {
     std::vector<double> point_;
     bool has_moderate_squares_ = has_moderate_squares();
     // An order below 1 magnifies the rounding of a distance.
-    double stretch_ = 1 + 0x1p-20 + 8 * metric_->rounding() / std::min(metric_->p(), 1.0);
+    double stretch_ = 0x1p-20 + std::exp(8 * metric_->rounding() / std::min(metric_->p(), 1.0));
     detail::Sieve sieve_;
     std::vector<Waiting> pending_ = std::vector<Waiting>(layout_->depth());
     std::size_t evaluations_ = 0;

@@ -97,17 +97,17 @@ class KdLayout {
     }
   }
 
-  /// Chooses the node's column and value, and returns where its second child begins.
+  /// Chooses the node's column, and returns where its second child begins.
   std::uint32_t split(Node& node) {
     const T pivot = node.size() > 512 ? choose_pivot<31>(node) : choose_pivot<9>(node);
-    node.value = pivot;
     const T* const keys = column(node.column);
     const std::size_t cut =
         partition(node.begin, node.end, [=](auto i) { return keys[i] < pivot; });
     if (cut - node.begin >= node.size() / 4) return static_cast<std::uint32_t>(cut);
-    // Points that equal the pivot may go to either side.
+    // Points that equal the pivot may go to either side, and stay together unless they are most.
     const std::size_t last = partition(cut, node.end, [=](auto i) { return keys[i] <= pivot; });
-    return static_cast<std::uint32_t>(std::clamp(node.begin + node.size() / 2, cut, last));
+    const bool is_balanced = node.end - last >= node.size() / 4;
+    return static_cast<std::uint32_t>(is_balanced ? last : node.begin + node.size() / 2);
   }
 
   /// Sets the column in which a sample is widest, and returns its median there.
@@ -188,7 +188,8 @@ class KdLayout {
     return cut;
   }
 
-  /// The leaves first. A child comes after its parent, so the others follow backwards.
+  /// The leaves first. A child comes after its parent, so the others follow backwards. A node's
+  /// value is midway between its children, so that a query descends into the nearer one.
   void fit_boxes(const Execution& execution) {
     boxes_.resize(2 * nodes_.size() * columns_);
     parallel_for(execution, nodes_.size(), 1024, [&](std::size_t i) {
@@ -210,6 +211,9 @@ class KdLayout {
       depth_ = heights[i] = 1 + std::max(heights[nodes_[i].child], heights[nodes_[i].child + 1]);
       const T* const first = box(nodes_[i].child);
       const T* const second = box(nodes_[i].child + 1);
+      const double below = first[columns_ + nodes_[i].column];
+      const double above = second[nodes_[i].column];
+      nodes_[i].value = std::clamp(below / 2 + above / 2, below, above);
       for (std::size_t j = 0; j < 2 * columns_; ++j) {
         boxes_[2 * i * columns_ + j] =
             j < columns_ ? std::min(first[j], second[j]) : std::max(first[j], second[j]);
