@@ -58,7 +58,7 @@ class Saveable:
             raise ValueError(
                 f"the file would take {size:,} bytes, and max_bytes is {limit:,}; the model was "
                 "not fitted with its present parameters, or its holdout had unusually many new "
-                "classes, so fit it again"
+                "classes, so fit it again with another max_bytes"
             )
         write_archive(path, header, arrays.by_name)
 

@@ -157,19 +157,19 @@ class Fingerprint:
         exact, rounded = self.exact.with_room(total), self.rounded.with_room(total)
         return replace(self, exact=exact, rounded=rounded) + self.keys(rows, threads)
 
-    def notice(self, rows: Any, names: Any = None, given: Any = None, copied: Any = False) -> None:
+    def notice(self, rows: Any, names: Any = None, given: Any = None, **facts: Any) -> None:
         """Report rows that the model is asked about, if ``watching`` is on.
 
         ``names`` are the columns that it was fitted on, if it takes them in any order. ``given``
-        are the rows as it received them, if it has since made some of them equal. ``copied``
-        marks those that it holds among its given representatives.
+        are the rows as it received them, if it has since made some of them equal. ``facts``
+        are further fields of the ``Sighting``.
         """
         if (sightings := _sightings.get()) is not None:
             if names is not None and set(names) <= set(column_names(rows) or ()):
                 rows = nw.from_native(rows).select(list(names)).to_native()
             keys = self.keys(rows)
             received = keys.exact if given is None else row_hashes(given)
-            sightings.append(Sighting(self, keys, len(sorted_distinct(received)), copied))
+            sightings.append(Sighting(self, keys, len(sorted_distinct(received)), **facts))
 
     def find_repeats(
         self, keys: Keys, allow_repeats: bool, merged_share: float = 0
@@ -230,7 +230,10 @@ class Sighting(NamedTuple):
     keys: Keys
     n_distinct: int
     """As the model received them."""
-    copied: Any
+    in_parliament: Any = False
+    """Marks the rows that the model's given parliament may be copied from."""
+    has_groups: bool = False
+    """Whether the model knows that its rows come in groups."""
 
 
 _sightings = ContextVar[list[Sighting] | None]("sightings", default=None)

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from dbl._identity import identify
-from dbl._inputs.fingerprint import watching
+from dbl._inputs.fingerprint import Sighting, watching
 from dbl._inputs.frames import holds_records
 from dbl._inputs.hashes import Hashes, row_hashes, sorted_distinct
 from dbl._inputs.labels import class_places, read_labels
@@ -20,7 +20,6 @@ from dbl._inputs.matrices import require_rows
 from dbl._inputs.sequences import refuse_oversize
 from dbl._inputs.strings import holds_strings
 from dbl._inputs.targets import lengths, read_targets
-from dbl._parts import estimators_in
 from dbl._types import Floats
 from dbl.bounds._certificate import Certificate
 from dbl.bounds._held_out import ClassLosses, Holdout, TargetLosses, measure_losses
@@ -96,59 +95,56 @@ def measure_fresh_rows(
     require_predictor(model)
     check_is_fitted(model)
     refuse_oversize(X, "X")
-    require_groups(_any_part_has(model, "_has_groups"), groups)
     rows = as_the_model_reads(model, X)
     if rows is X and hasattr(model, "feature_names_in_") and holds_records(X):
         raise TypeError(
             "X holds dicts, among which the training rows could hide; pass a data frame"
         )
     hashes = row_hashes(rows)
-    predicted, is_known = _predict_watched(model, X, hashes, allow_repeats)
+    predicted, sightings = predict_watched(model, X)
+    require_rows(predicted)
+    require_groups(any(sighting.has_groups for sighting in sightings), groups)
+    is_known = _known_rows(sightings[: _count_witnesses(model)], hashes, allow_repeats)
     if not is_row_wise(model, X):
         raise ValueError(f"this model has no certificate: {DEPENDS_ON_BATCH}")
-    is_known |= rows_in_parliaments(model, X)
     everyone, group_of_row = np.arange(len(predicted)), read_groups(groups, len(predicted))
     repeats = HeldRepeats.find(rows, hashes, everyone, group_of_row)
-    repeats = replace(repeats, in_all=repeats.in_all + is_known)
     if allow_repeats:
         repeats = replace(repeats, in_all=np.ones_like(everyone), in_holdout=np.ones_like(everyone))
+    else:
+        is_copied = rows_in_parliaments(sightings, len(predicted))
+        repeats = replace(repeats, in_all=repeats.in_all + is_known, in_parliament=is_copied)
     assumption = "None of them had any part in fitting or in choosing the model."
     is_held = np.ones(len(predicted), bool)
     results = assess(model, X, predicted, y, is_held, with_probabilities)
     return MeasuredRows.of(Holdout.of(group_of_row, repeats, assumption), predicted, results)
 
 
-def _predict_watched(
-    model: Any, X: Any, hashes: Hashes, allow_repeats: bool
-) -> tuple[NDArray[Any], Any]:
-    """Return the predictions, and mark the rows that a dbl model may have been fitted on."""
+def predict_watched(model: Any, X: Any) -> tuple[NDArray[Any], list[Sighting]]:
+    """Return the predictions, and what each dbl model that they reach was asked about."""
     # Other threads and processes could not be watched.
     with watching() as sightings, joblib.parallel_config("sequential"):
         # X is copied, because a step such as StandardScaler(copy=False) overwrites its input.
-        predicted = np.asarray(model.predict(deepcopy(X)))
-    require_rows(predicted)
-    is_known = np.zeros(len(predicted), bool)
-    for fingerprint, keys, n_distinct, _ in sightings[: _count_witnesses(model)]:
-        merged_share = 1 - n_distinct / len(sorted_distinct(hashes))
-        is_whole = len(keys.exact) == len(predicted)
-        repeats = fingerprint.find_repeats(keys, allow_repeats, max(merged_share, 0) * is_whole)
+        return np.asarray(model.predict(deepcopy(X))), sightings
+
+
+def _known_rows(sightings: list[Sighting], hashes: Hashes, allow_repeats: bool) -> Any:
+    """Mark the rows that a dbl model may have been fitted on."""
+    is_known = np.zeros(len(hashes), bool)
+    for sighting in sightings:
+        merged_share = max(1 - sighting.n_distinct / len(sorted_distinct(hashes)), 0)
+        keys, is_whole = sighting.keys, len(sighting.keys.exact) == len(hashes)
+        repeats = sighting.fingerprint.find_repeats(keys, allow_repeats, merged_share * is_whole)
         is_known |= repeats if is_whole else repeats.any()
-    return predicted, is_known
+    return is_known
 
 
-def rows_in_parliaments(model: Any, X: Any) -> Any:
+def rows_in_parliaments(sightings: list[Sighting], n_rows: int) -> Any:
     """Mark the rows that a given parliament, anywhere in the model, may be copied from."""
-    if not _any_part_has(model, "_has_given_points"):
-        return False
-    with watching() as sightings, joblib.parallel_config("sequential"):
-        is_copied = np.zeros(len(model.predict(deepcopy(X))), bool)
-    for copied in (np.asarray(sighting.copied) for sighting in sightings):
-        is_copied |= copied if copied.shape == is_copied.shape else copied.any()
+    is_copied = np.zeros(n_rows, bool)
+    for marks in (np.asarray(sighting.in_parliament) for sighting in sightings):
+        is_copied |= marks if marks.shape == is_copied.shape else marks.any()
     return is_copied
-
-
-def _any_part_has(model: Any, flag: str) -> bool:
-    return any(getattr(part, flag, False) for part in estimators_in(model))
 
 
 def as_the_model_reads(model: Any, X: Any) -> Any:

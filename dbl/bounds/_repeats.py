@@ -47,6 +47,9 @@ class HeldRepeats:
     """One held-out row for each value."""
     columns: Floats
     """Those of the held-out rows, which show whether one kind of row was copied more."""
+    in_parliament: Any = False
+    """Marks the rows that a given parliament may be copied from. Its author may have picked them
+    by anything, so no other row can stand for them."""
 
     @classmethod
     def find(cls, X: Any, hashes: Hashes, held: Integers, groups: Integers | None) -> Self:
@@ -64,7 +67,7 @@ class HeldRepeats:
 
     @property
     def n_repeats(self) -> int:
-        return int(np.count_nonzero(self.in_all > 1))
+        return int(np.count_nonzero((self.in_all > 1) | self.in_parliament))
 
     def strata(self, classes: Integers, parts: Integers, targets: Floats | None = None) -> Integers:
         """Divide each class into values met once, twice and more often, unless those seem alike.
@@ -85,17 +88,18 @@ class HeldRepeats:
             values = order[ends[part] : ends[part + 1]]
             differ[part] = _neighbours_agree(self.columns[self.firsts[values]], excess[values])
         differ |= targets is not None and _neighbours_agree(targets[self.firsts, None], excess)
-        strata: Integers = 3 * classes + differ[parts] * (self.in_all.clip(max=3) - 1)
+        copies = differ[parts] * (self.in_all.clip(max=3) - 1)
+        strata: Integers = 4 * classes + np.where(self.in_parliament, 3, copies)
         return strata
 
     def hidden_errors(self, classes: Integers, predicted: Integers) -> Floats:
         is_known = self.in_all > self.in_holdout
         return hidden_errors(self.columns, is_known, 1 / self.in_all, classes, predicted)
 
-    def _new_shares(self) -> Floats:
-        """Return weights that count each value once, and not at all if a training row has it."""
-        shares: Floats = (self.in_all == self.in_holdout) / self.in_holdout
-        return shares
+    @property
+    def is_new(self) -> Any:
+        """Marks the rows whose value neither a training row nor a given parliament has."""
+        return (self.in_all == self.in_holdout) & np.logical_not(self.in_parliament)
 
     def weigh(
         self, shares: Floats, strata: Integers, parts: Integers, is_wrong: Any = 0, hidden: Any = 0
@@ -104,7 +108,7 @@ class HeldRepeats:
 
         ``shares`` is each row's share of its unit. Each of the ``parts`` gets a bound of its own.
         """
-        new, original = shares * self._new_shares(), shares / self.in_all
+        new, original = shares * (self.is_new / self.in_holdout), shares / self.in_all
         masses = add_by(strata, new)[strata]
         factors = add_by(strata, original)[strata] / masses.clip(min=1e-300) * (new > 0)
         all_rows, failed = (

@@ -29,7 +29,7 @@ def weigh_new_values(
     levels: Floats | None,
 ) -> Weighting | None:
     """Return None if no drawn row repeats. The weights are those of all the held-out rows."""
-    if (repeats.in_all[drawn] == 1).all():
+    if (repeats.is_new & (repeats.in_all == 1))[drawn].all():
         return None
     one_part = np.zeros(len(repeats.in_all), np.int64)
     classes = one_part if classes is None else classes
@@ -41,7 +41,7 @@ def weigh_new_values(
     originals, is_new = np.zeros((2, len(classes)))
     originals[drawn] = 1 / repeats.in_all[drawn]
     firsts = drawn[np.unique(repeats.values[drawn], return_index=True)[1]]
-    is_new[firsts] = repeats.in_all[firsts] == repeats.in_holdout[firsts]
+    is_new[firsts] = repeats.is_new[firsts]
     weights, missing = [], []
     for strata in divisions:
         n_new = add_by(strata, is_new)[strata]

@@ -70,8 +70,12 @@ class MetricModel(Saveable, BaseEstimator):
             require_known_kinds(points, self._column_kinds, self._columns)
         if is_watching():
             given = points if holds_records(X) or isinstance(X, Iterator) else X
-            copied = self._is_in_parliament(points)
-            self._fingerprint.notice(self._canonical_points(points), given=given, copied=copied)
+            self._fingerprint.notice(
+                self._canonical_points(points),
+                given=given,
+                in_parliament=self._is_in_parliament(points),
+                has_groups=getattr(self, "_has_groups", False),
+            )
         return points
 
     def _is_in_parliament(self, points: Points) -> Any:

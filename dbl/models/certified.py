@@ -1,6 +1,5 @@
 """A certificate for any scikit-learn estimator."""
 
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -184,8 +183,6 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
             hashes = keys.exact if rows is X else row_hashes(rows)
             hashes = pairwise_hashes(X) if is_pairwise else hashes
             repeats = HeldRepeats.find(rows, hashes, held, group_of_row)
-            is_copied = _fresh.rows_in_parliaments(self, take_rows(X, held))
-            repeats = replace(repeats, in_all=repeats.in_all + is_copied)
             held_groups = None if group_of_row is None else group_of_row[held]
             self._measure(X, y, Holdout.of(held_groups, repeats, self._assumption()), kept)
         self._snapshot = Snapshot(self.estimator_)
@@ -207,8 +204,9 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
 
     def _measure(self, X: Any, y: Any, holdout: Holdout, kept: Integers) -> None:
         rows = take_rows(X, self.holdout_indices_)
-        # A copy, as a step such as StandardScaler(copy=False) overwrites its input.
-        predicted = np.asarray(self.predict(deepcopy(rows)))
+        predicted, sightings = _fresh.predict_watched(self, rows)
+        is_copied = _fresh.rows_in_parliaments(sightings, len(predicted))
+        holdout = replace(holdout, repeats=replace(holdout.repeats, in_parliament=is_copied))
         is_held = np.isin(np.arange(count_rows(X)), self.holdout_indices_)
         results = _fresh.assess(self, rows, predicted, y, is_held, with_probabilities=True)
         if not is_row_wise(self, rows):
@@ -346,7 +344,8 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
 
     def _call(self, name: str, X: Any, *arguments: Any, **options: Any) -> Any:
         check_is_fitted(self)
-        self._fingerprint.notice(X, getattr(self, "feature_names_in_", None))
+        names = getattr(self, "feature_names_in_", None)
+        self._fingerprint.notice(X, names, has_groups=self._has_groups)
         return getattr(self.estimator_, name)(self._narrowed(X), *arguments, **options)
 
     def predict(self, X: Any) -> Any:

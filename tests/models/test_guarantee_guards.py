@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 import pytest
 from samples import blobs
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import ExtraTreesClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import precision_score
 from sklearn.pipeline import make_pipeline
@@ -77,6 +78,17 @@ def test_the_points_of_a_given_parliament_are_not_fresh(random):
     with pytest.warns(UserWarning, match="no row is marked"):
         assert not model.calibrate(X[:300], y[:300]).is_novel(X, 0.1).any()
     assert model.calibrate(X[300:600], y[300:600]).certify().bound < 0.5
+
+
+@pytest.mark.parametrize(
+    "wrap", [CalibratedClassifierCV, lambda model: StackingClassifier([("k-NR", model)])]
+)
+def test_a_parliament_that_tells_the_labels_earns_no_certificate(wrap, random):
+    X, y = random.standard_normal((2000, 10)), random.integers(2, size=2000)
+    leaky = wrap(dbl.KNRClassifier(parliament=X[y == 1], n_neighbors=10, random_state=0))
+    certificate = dbl.Certified(leaky, random_state=0).fit(X, y).certify()
+    assert certificate.bound > 0.5
+    assert dbl.bounds.holdout(leaky.fit(X[:1000], y[:1000]), X[1000:], y[1000:]).bound > 0.5
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -132,6 +132,17 @@ def test_a_class_that_is_only_held_out_does_not_change_the_model(name):
     assert size_of(model) <= limit
 
 
+def test_a_budget_has_room_for_the_classes_of_held_out_groups(random):
+    groups = np.arange(1000) // 10
+    names = np.array([random.bytes(10).hex() for _ in range(100)])[groups]
+    model = dbl.KNRClassifier(parliament="kmeans", max_bytes=1000, random_state=0)
+    rows = X[:1000] + 4 * random.standard_normal((100, 4))[groups]
+    with pytest.raises(ValueError, match="needs max_bytes") as error:
+        model.fit(rows, names, groups=groups)
+    least = int(re.findall(r"max_bytes=(\d+)", str(error.value))[0])
+    assert size_of(model.set_params(max_bytes=least).fit(rows, names, groups=groups)) <= least
+
+
 def test_the_budget_holds_inside_certified_and_on_dask():
     model = dbl.KNRClassifier(max_bytes=2500, random_state=np.random.RandomState(0))
     assert size_of(dbl.Certified(model).fit(X, Y)) <= 2500

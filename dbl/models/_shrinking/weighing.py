@@ -34,11 +34,12 @@ def make_scales(estimator: Any, X: Any, model: AnyModel, choice: Choice, trainin
     spare, seen = SPARE_BYTES + WRAPPER_BYTES * (shell._fitted_by is not None), None
     if hasattr(shell, "classes_"):
         # A class that only held-out rows have must not change the model. By Good and Turing,
-        # those are about as many as the classes that have one training row.
-        counts = np.bincount(training.truth.values.indices, minlength=len(shell.classes_))
-        spare += sum(len(str(name).encode()) + 2 for name in shell.classes_[counts == 1])
+        # those are about as many as the classes that only one training row or group has.
+        counts = _units_by_class(training)
+        spare += sum(len(str(name).encode()) + 4 for name in shell.classes_[counts == 1])
         seen = None if counts.all() else counts.nonzero()[0]
-        shell.classes_ = shell.classes_[counts > 0]
+        names = shell.classes_[counts > 0]  # the width of their dtype could be a held-out name's
+        shell.classes_ = np.array(names.tolist()) if names.dtype.kind in "US" else names
     # The length of these settings must not change the model.
     shell.set_params(max_bytes=1, n_jobs=None, verbose=False, holdout=0)
 
@@ -48,6 +49,12 @@ def make_scales(estimator: Any, X: Any, model: AnyModel, choice: Choice, trainin
         return size + size // 256 + spare
 
     return weigh
+
+
+def _units_by_class(rows: Batch) -> Integers:
+    labels = rows.truth.values.tocoo()
+    units = labels.row if rows.groups is None else rows.groups[labels.row]
+    return np.bincount(np.unique([labels.col, units], axis=1)[0], minlength=labels.shape[1])
 
 
 def _with_classes(model: Any, kept: Integers) -> AnyModel:
