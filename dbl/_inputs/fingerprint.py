@@ -230,8 +230,8 @@ class Sighting(NamedTuple):
     keys: Keys
     n_distinct: int
     """As the model received them."""
-    in_parliament: Any = False
-    """Marks the rows that the model's given parliament may be copied from."""
+    in_parliament: Any = None
+    """Marks the rows that the model's given parliament may be copied from, if it has one."""
     has_groups: bool = False
     """Whether the model knows that its rows come in groups."""
 

@@ -59,7 +59,8 @@ def holdout(
     groups : array-like, default=None
         For rows that depend on each other. No group may have a row among the training rows.
     allow_repeats : bool, default=False
-        Your word that rows which equal each other, or training rows, are new draws all the same.
+        Your word that rows which equal each other, training rows or points of a given parliament
+        are new draws all the same.
 
     Examples
     --------
@@ -109,15 +110,14 @@ def measure_fresh_rows(
         raise ValueError(f"this model has no certificate: {DEPENDS_ON_BATCH}")
     everyone, group_of_row = np.arange(len(predicted)), read_groups(groups, len(predicted))
     repeats = HeldRepeats.find(rows, hashes, everyone, group_of_row)
+    repeats = replace(repeats, in_all=repeats.in_all + is_known)
     if allow_repeats:
         repeats = replace(repeats, in_all=np.ones_like(everyone), in_holdout=np.ones_like(everyone))
-    else:
-        is_copied = rows_in_parliaments(sightings, len(predicted))
-        repeats = replace(repeats, in_all=repeats.in_all + is_known, in_parliament=is_copied)
     assumption = "None of them had any part in fitting or in choosing the model."
     is_held = np.ones(len(predicted), bool)
     results = assess(model, X, predicted, y, is_held, with_probabilities)
-    return MeasuredRows.of(Holdout.of(group_of_row, repeats, assumption), predicted, results)
+    held = with_parliaments(Holdout.of(group_of_row, repeats, assumption), sightings, allow_repeats)
+    return MeasuredRows.of(held, predicted, results)
 
 
 def predict_watched(model: Any, X: Any) -> tuple[NDArray[Any], list[Sighting]]:
@@ -139,12 +139,24 @@ def _known_rows(sightings: list[Sighting], hashes: Hashes, allow_repeats: bool) 
     return is_known
 
 
-def rows_in_parliaments(sightings: list[Sighting], n_rows: int) -> Any:
-    """Mark the rows that a given parliament, anywhere in the model, may be copied from."""
-    is_copied = np.zeros(n_rows, bool)
-    for marks in (np.asarray(sighting.in_parliament) for sighting in sightings):
+def with_parliaments(holdout: Holdout, sightings: list[Sighting], allow_repeats: bool) -> Holdout:
+    """Mark the units that a given parliament, anywhere in the model, may be copied from."""
+    found = [each.in_parliament for each in sightings if each.in_parliament is not None]
+    if not found:
+        return holdout
+    unit_of_row, is_copied = holdout.unit_of_row, np.zeros(len(holdout.unit_of_row), bool)
+    for marks in () if allow_repeats else found:
         is_copied |= marks if marks.shape == is_copied.shape else marks.any()
-    return is_copied
+    is_copied = np.bincount(unit_of_row, is_copied)[unit_of_row] > 0
+    assumption = (
+        "The given parliament was not taken from the measured rows. Rows that equal a point of it "
+        "count as repeats, unless allow_repeats=True."
+    )
+    return replace(
+        holdout,
+        units=replace(holdout.units, assumptions=(*holdout.units.assumptions, assumption)),
+        repeats=replace(holdout.repeats, in_parliament=is_copied),
+    )
 
 
 def as_the_model_reads(model: Any, X: Any) -> Any:

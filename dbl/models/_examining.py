@@ -156,7 +156,7 @@ class ExaminingModel(Guarantees, MetricModel):
 
     def _is_in_parliament(self, points: Points) -> Any:
         if not self._has_given_points or not isinstance(self._model, Model):
-            return False
+            return None
         unlabelled, threads = self._model.unlabelled, read_threads(self.n_jobs)
         near = unlabelled.membership(points, threads)
         slack = Parliament.of(unlabelled.search).slack(threads)

@@ -79,8 +79,8 @@ class MetricModel(Saveable, BaseEstimator):
         return points
 
     def _is_in_parliament(self, points: Points) -> Any:
-        """Mark the points that a given parliament may be copied from."""
-        return False
+        """Mark the points that a given parliament may be copied from, if there is one."""
+        return None
 
     def _canonical(self, X: Any) -> Points:
         """Return the points in the form whose hashes show which of them are copies."""

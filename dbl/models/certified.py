@@ -205,8 +205,7 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
     def _measure(self, X: Any, y: Any, holdout: Holdout, kept: Integers) -> None:
         rows = take_rows(X, self.holdout_indices_)
         predicted, sightings = _fresh.predict_watched(self, rows)
-        is_copied = _fresh.rows_in_parliaments(sightings, len(predicted))
-        holdout = replace(holdout, repeats=replace(holdout.repeats, in_parliament=is_copied))
+        holdout = _fresh.with_parliaments(holdout, sightings, allow_repeats=False)
         is_held = np.isin(np.arange(count_rows(X)), self.holdout_indices_)
         results = _fresh.assess(self, rows, predicted, y, is_held, with_probabilities=True)
         if not is_row_wise(self, rows):

@@ -91,6 +91,17 @@ def test_a_parliament_that_tells_the_labels_earns_no_certificate(wrap, random):
     assert dbl.bounds.holdout(leaky.fit(X[:1000], y[:1000]), X[1000:], y[1000:]).bound > 0.5
 
 
+def test_a_point_of_the_parliament_taints_its_whole_group(random):
+    groups = np.arange(3000) // 10
+    X = random.standard_normal((300, 10))[groups] + 0.01 * random.standard_normal((3000, 10))
+    y = random.integers(2, size=300)[groups]
+    inner = dbl.KNRClassifier(parliament=X[::10][y[::10] == 1], n_neighbors=10, random_state=0)
+    model = dbl.Certified(CalibratedClassifierCV(inner, cv=3), random_state=0)
+    certificate = model.fit(X, y, groups=groups).certify()
+    assert certificate.bound > 0.5
+    assert "given parliament" in certificate.assumptions[-1]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_ties_survive_another_dtype(seed):
     random = np.random.default_rng(seed)
