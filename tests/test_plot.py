@@ -134,6 +134,7 @@ def test_the_example_draws_the_figures_that_the_manual_shows(tmp_path, monkeypat
     root = Path(__file__).parent.parent
     monkeypatch.syspath_prepend(root / "examples")
     runpy.run_path(str(root / "examples" / "figures.py"))["main"](tmp_path)
-    assert {own.name for own in tmp_path.iterdir()} == {
+    from_benchmarks = {"sizes.png"}  # which needs their data
+    assert {own.name for own in tmp_path.iterdir()} | from_benchmarks == {
         own.name for own in root.glob("docs/images/*")
     }

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from dbl._inputs.arrow import is_arrow_table
 from dbl._inputs.columns import column_names
 from dbl._inputs.hashes import (
     EXACT,
@@ -166,7 +167,8 @@ class Fingerprint:
         """
         if (sightings := _sightings.get()) is not None:
             if names is not None and set(names) <= set(column_names(rows) or ()):
-                rows = nw.from_native(rows).select(list(names)).to_native()
+                table = nw.dependencies.get_pyarrow().table(rows) if is_arrow_table(rows) else rows
+                rows = nw.from_native(table).select(list(names)).to_native()
             keys = self.keys(rows)
             received = keys.exact if given is None else row_hashes(given)
             sightings.append(Sighting(self, keys, len(sorted_distinct(received)), **facts))
