@@ -217,8 +217,10 @@ class Sketch {
       DBL_UNROLL
       for (std::size_t i = 0; i < block.size(); ++i) write(block[i], j + i);
     }
-    for (Doubles values{}; j < columns_; ++j) {
-      for (std::size_t i = 0; i < block.size(); ++i) values[i] = rows[i][j];
+    for (std::array<double, simd::lanes<double, Isa>> column{}; j < columns_; ++j) {
+      for (std::size_t i = 0; i < column.size(); ++i) column[i] = rows[i][j];
+      Doubles values;
+      simd::load_wide(values, column.data());
       write(values, j);
     }
     simd::store(biases, p_ == 2 ? __builtin_convertvector(squares, Floats) : Floats{});
