@@ -5,7 +5,7 @@ CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
 
 BIN := $(CURDIR)/.venv/bin
-CPP_FILES := $(shell find cpp -name '*.?pp')
+CPP_FILES := $(shell find cpp asv_bench/benchmarks -name '*.?pp')
 INSTALLED := .venv/installed
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 

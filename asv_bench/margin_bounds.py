@@ -1,17 +1,14 @@
 """Print the tables of docs/margin-bounds.md. Data comes from the folder that DBL_DATA names."""
 
-import tracemalloc
-from functools import partial
 from typing import Any
 
 import numpy as np
 from benchmarks.datasets import load, load_texts
-from benchmarks.margins import Margins
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
-from timing import median_seconds, milliseconds, print_header, print_row
+from timing import print_header, print_row
 
 import dbl
 
@@ -61,29 +58,5 @@ def report_bounds() -> None:
     report("`fashion_mnist`, RBF", SVC(C=0.1, gamma=0.01), *train, test)
 
 
-def report_speed() -> None:
-    print_header(
-        "Columns", "Peers, ms", "`from_model`, ms", "Ratio", "`certify`, ms", "Added peak MB"
-    )
-    for columns in Margins.params[0]:
-        work = Margins()
-        work.setup(columns)
-        steps = [work.time_scipy_and_scikit_learn, work.time_from_model, work.time_certify]
-        jobs = {step.__name__: partial(step, columns) for step in steps}
-        tracemalloc.start()
-        work.time_from_model(columns)
-        added = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
-        peers, ours, certify = median_seconds(jobs).values()
-        times = (
-            milliseconds(peers),
-            milliseconds(ours),
-            f"{peers / ours:.2f}",
-            milliseconds(certify),
-        )
-        print_row(columns, *times, f"{added:.0f}")
-
-
 if __name__ == "__main__":
     report_bounds()
-    report_speed()

@@ -24,6 +24,17 @@ def wild_cell(n_points: int, n_queries: int, columns: int, k: int = 10) -> Conte
     return search_contest(points, queries, "euclidean", k, partial(cdist, XB=points), on_clean_rows)
 
 
+def sentinels(n_points: int, n_queries: int, columns: int, k: int = 10) -> Contest:
+    """Gaps that are coded as a number put the rows in many distant clusters."""
+    clean, random = normal_rows(n_points, n_queries, columns), np.random.default_rng(1)
+    points, queries = (np.where(random.random(rows.shape) < 0.02, -9999, rows) for rows in clean)
+
+    def on_clean_rows() -> Any:
+        return dbl.Index(clean[0]).query(clean[1], k)
+
+    return search_contest(points, queries, "euclidean", k, partial(cdist, XB=points), on_clean_rows)
+
+
 def _fit_labelled_nodes(n_nodes: int, n_labelled: int) -> Any:
     """Nodes in four communities, each with about six edges, of which a tenth lead anywhere."""
     random = np.random.default_rng(0)

@@ -1,5 +1,7 @@
 """Margins of a million sparse rows with a hundred entries each, and their certificate."""
 
+import tracemalloc
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
@@ -36,3 +38,11 @@ class Margins:
 
     def time_certify(self, columns: str) -> None:
         self.profile.certify()
+
+    def track_added_megabytes(self, columns: str) -> float:
+        tracemalloc.start()
+        self.time_from_model(columns)
+        self.time_certify(columns)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak / 1e6

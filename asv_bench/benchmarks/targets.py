@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from .cliffs import large_graph, second_thread, wild_cell
+from .cliffs import large_graph, second_thread, sentinels, wild_cell
 from .contests import (
     Contest,
     dense_projection,
@@ -15,6 +15,7 @@ from .contests import (
     sparse_projection,
     subspace,
 )
+from .embedded_contests import embedded
 from .neighbor_contests import classifier
 from .row_contests import (
     coded_hamming,
@@ -138,6 +139,12 @@ ROWS = {
     "50 calls of 100 queries, d = 100, 20,000": row(
         "faiss", None, few_queries, 20_000, 100, 50, 100
     ),
+    "C++, d = 96, 20,000 x 10,000": row("faiss", 2, embedded, 20_000, 1, 10_000, 96),
+    "C++, d = 96, 20,000 x 50 calls of 100": row("faiss", 2, embedded, 20_000, 50, 100, 96),
+    "C++, d = 96, 20,000 x 2,000 calls of 1": row("faiss", 2, embedded, 20_000, 2000, 1, 96),
+    "C++, d = 4, 200,000 x 100,000": row("pykdtree", 2, embedded, 200_000, 1, 100_000, 4),
+    "C++, d = 4, 200,000 x 500 calls of 100": row("pykdtree", 2, embedded, 200_000, 500, 100, 4),
+    "C++, d = 4, 200,000 x 20,000 calls of 1": row("pykdtree", 2, embedded, 200_000, 20_000, 1, 4),
     "200 predictions of 1 NumPy row, letter": row(
         "LightGBM", None, few_predictions, "letter", "array", 1
     ),
@@ -150,6 +157,9 @@ ROWS = {
     ),
     "Cliff: a cell of 1e30, d = 128, 50,000 x 5,000": row(
         "clean rows", 0.67, wild_cell, 50_000, 5000, 128
+    ),
+    "Cliff: -9999 in 2% of the cells, d = 64, 20,000 x 5,000": row(
+        "clean rows", None, sentinels, 20_000, 5000, 64
     ),
     "Cliff: fit 1,000 nodes of 60,000": row("of 2,000", 0.1, large_graph, 60_000, 2000, 1000),
     "Cliff: fit digits on 2 threads": row("1 thread", 1.5, second_thread),
