@@ -9,7 +9,7 @@ import dbl
 from dbl._search import Search
 from dbl.metrics import Minkowski
 
-ORDERS = [0.5, 1, 1.5, 2, 3, np.inf]
+ORDERS = [0.5, 1, 1.5, 2, 3, 20, np.inf]
 
 SHAPES = {
     "normal": lambda random, size: random.standard_normal(size),

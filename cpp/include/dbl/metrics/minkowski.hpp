@@ -56,12 +56,27 @@ class Minkowski {
     }
 
     template <class T>
-    void distances(const DenseRows<T>& points, Span<const PointId> ids, double /*bound*/,
+    void distances(const DenseRows<T>& points, Span<const PointId> ids, double bound,
                    double* out) const {
+      if (metric_->p_ > 2 && metric_->p_ < infinity && bound < infinity)
+        return distances_past_maximum(points, ids, bound, out);
       metric_->distances(FromOneQuery<T>{values_.data(), points, ids}, out);
     }
 
    private:
+    /// Powers are slow. The largest difference needs none, and is the nearer to the distance from
+    /// below the higher the order is.
+    template <class T>
+    void distances_past_maximum(const DenseRows<T>& points, Span<const PointId> ids, double bound,
+                                double* out) const {
+      const double* const query = values_.data();
+      metric_->sum_terms(detail::NormInfinity(), FromOneQuery<T>{query, points, ids}, out);
+      for (std::size_t i = 0; i < ids.size(); ++i) {
+        if (out[i] <= bound * (1 + metric_->rounding()))
+          metric_->distances(FromOneQuery<T>{query, points, ids.slice(i, 1)}, out + i);
+      }
+    }
+
     const Minkowski* metric_;
     simd::Buffer<double> values_;
   };

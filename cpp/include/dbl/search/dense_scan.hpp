@@ -20,7 +20,7 @@
 namespace dbl {
 
 /// The SIMD searcher for dense rows. It holds a float32 copy of them, and for p = 2 coarser ones.
-/// Orders below 1/4, and finite ones above 16, measure every point.
+/// Orders below 1/4, and finite ones above 16, pass every point to the metric.
 /// Euclidean scores come in four stages, each about half as fast as the last and far more precise.
 /// When one leaves too many points, as with distant clusters, a k-nearest search moves
 /// the searcher on to the next for good. A search by radius moves on only for its own duration.
