@@ -73,13 +73,17 @@ def hashes_of_ties(rows: Any, keys: Floats, threads: int) -> Hashes:
 
     Copies must have the same positive key, up to rounding. Only rows that share one are hashed.
     """
-    order = np.argsort(keys)
-    ordered = keys[order]
+    ordered = np.sort(keys)
     with np.errstate(invalid="ignore"):  # keys that overflowed count as tied
         is_tied = ~(np.diff(ordered) > 1e-10 * ordered[1:])
-    if is_tied.sum() > len(keys) // 8:
+    if np.count_nonzero(is_tied) > len(keys) // 16:
         return row_hashes(rows, threads=threads)
-    tied = np.union1d(order[:-1][is_tied], order[1:][is_tied])
+    # A table finds the rows of those keys, and a few others, far sooner than an argsort would.
+    is_listed = np.zeros(2 * len(keys) + 1, bool)
+    size = np.uint64(len(is_listed))
+    is_listed[np.append(ordered[:-1][is_tied], ordered[1:][is_tied]).view(np.uint64) % size] = True
+    slots = (keys.view(np.uint64) % size).view(np.int64)
+    tied = np.flatnonzero(is_listed.take(slots) | np.isnan(keys))
     hashes = ~np.arange(len(keys), dtype=np.uint64)
     hashes[tied] = row_hashes(rows[tied], threads=threads)
     return hashes

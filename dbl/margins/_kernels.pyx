@@ -1,7 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Loops over CSR rows, without the GIL."""
 
-from libc.math cimport INFINITY, NAN, fabs, fmax, fmin, sinh, sqrt
+from libc.math cimport INFINITY, fabs, fmax, fmin, sinh, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 from libc.string cimport memset
 from libcpp.algorithm cimport sort
@@ -18,6 +18,7 @@ ctypedef fused Value:
 
 cdef enum:
     MARKS = 1 << 13  # so that they stay in the first cache
+    LONGEST_STAMPED = 1024  # in longer rows too many columns would share a mark
     AHEAD = 48  # entries
 
 
@@ -37,23 +38,16 @@ cdef extern from "dbl/parallel.hpp":
     void run_tasks(size_t threads, size_t count, ...) except + nogil
 
 
-cdef inline bint may_repeat(
-    const Index* columns, Py_ssize_t count, uint16_t* marks, uint16_t stamp
+cdef inline bint any_repeats(
+    const Index* columns, Py_ssize_t count, const Index* suspects, Py_ssize_t n_suspects
 ) noexcept nogil:
-    """Whether a column repeats, or the row is too long to tell quickly.
-
-    Earlier entries are searched only if this row's stamp is on the column's low bits already.
-    """
-    cdef Py_ssize_t i, earlier
-    cdef int seen = 0
-    if count > 1024:
-        return True
-    for i in range(count):
-        if marks[columns[i] & (MARKS - 1)] == stamp:
-            for earlier in range(i):
-                seen |= columns[earlier] == columns[i]
-        marks[columns[i] & (MARKS - 1)] = stamp
-    return seen
+    """Whether any of the suspects, each of which is among the columns, is there twice."""
+    cdef Py_ssize_t i, suspect
+    cdef int matches = 0
+    for suspect in range(n_suspects):
+        for i in range(count):
+            matches += columns[i] == suspects[suspect]
+    return matches > n_suspects
 
 
 cdef double merged_norm(const Index* columns, const Value* values, Py_ssize_t count) noexcept nogil:
@@ -75,6 +69,52 @@ cdef double merged_norm(const Index* columns, const Value* values, Py_ssize_t co
     return largest * sqrt(square)
 
 
+cdef struct Sums:
+    double score, square
+
+
+cdef struct Stamps:
+    # Each row stamps the low bits of its columns. Only a column that finds its row's stamp there
+    # already is a suspect, which may be a repeat.
+    uint16_t marks[MARKS]
+    uint16_t current
+    bint are_needed  # once a row was unsorted
+    Py_ssize_t n_suspects
+
+
+cdef inline Sums add_entries(
+    const Index* columns,
+    const Value* values,
+    Py_ssize_t count,
+    const Index* later,
+    const double* weights,
+    uint64_t width,
+    Py_ssize_t outputs,
+    Stamps* stamps,
+    Index* suspects,
+) noexcept nogil:
+    """The square is -1 for a bad column. Any stamps are set while the loop waits for weights."""
+    cdef Py_ssize_t i, n_suspects = 0
+    cdef uint16_t stamp = stamps.current if stamps != NULL else 0
+    cdef double value, score = 0, square = 0
+    for i in range(count):
+        if <uint64_t>columns[i] >= width:
+            return Sums(0, -1)
+        # A hint, which reads nothing. The weights are too many for the cache.
+        prefetch(<void*>(<size_t>weights + <size_t>later[i] * outputs * sizeof(double)))
+        value = values[i]
+        square += value * value
+        score += value * weights[columns[i] * outputs]
+        if stamps != NULL:
+            if stamps.marks[columns[i] & (MARKS - 1)] == stamp:
+                suspects[n_suspects] = columns[i]
+                n_suspects += 1
+            stamps.marks[columns[i] & (MARKS - 1)] = stamp
+    if stamps != NULL:
+        stamps.n_suspects = n_suspects
+    return Sums(score, square)
+
+
 cdef inline double score_row(
     const Index* columns,
     const Value* values,
@@ -84,33 +124,33 @@ cdef inline double score_row(
     uint64_t width,
     Py_ssize_t outputs,
     double* scores,
-    uint16_t* marks,
-    uint16_t stamp,
+    Stamps* stamps,
+    Index* suspects,
 ) noexcept nogil:
     """Returns the row's norm; NaN for a value that is not finite, and -1 for a bad column."""
     cdef Py_ssize_t i, t
     cdef const Index* later = columns + (AHEAD if count + AHEAD <= remaining else 0)
     cdef int is_unsorted = 0
-    cdef double value, score = 0, square = 0
-    for i in range(count):
-        if <uint64_t>columns[i] >= width:
-            return -1
-        # A hint, which reads nothing. The weights are too many for the cache.
-        prefetch(<void*>(<size_t>weights + <size_t>later[i] * outputs * sizeof(double)))
-        value = values[i]
-        square += value * value
-        score += value * weights[columns[i] * outputs]
-    scores[0] = score
+    cdef bint is_stamped = stamps.are_needed and count <= LONGEST_STAMPED
+    cdef Sums sums
+    if is_stamped:  # two calls, so that sorted rows get a loop without the stamps
+        sums = add_entries(columns, values, count, later, weights, width, outputs, stamps, suspects)
+    else:
+        sums = add_entries(columns, values, count, later, weights, width, outputs, NULL, suspects)
+    if not sums.square >= 0:
+        return sums.square
+    scores[0] = sums.score
     for i in range(count if outputs > 1 else 0):
         for t in range(1, outputs):
             scores[t] += values[i] * weights[columns[i] * outputs + t]
     for i in range(1, count):
         is_unsorted |= columns[i] <= columns[i - 1]
-    if square != square:
-        return NAN
-    if is_unsorted and may_repeat(columns, count, marks, stamp):
+    stamps.are_needed |= is_unsorted
+    if is_unsorted and (not is_stamped or any_repeats(columns, count, suspects, stamps.n_suspects)):
         return merged_norm(columns, values, count)
-    return sqrt(square) if 1e-280 < square < INFINITY else merged_norm(columns, values, count)
+    if 1e-280 < sums.square < INFINITY:
+        return sqrt(sums.square)
+    return merged_norm(columns, values, count)
 
 
 cdef struct Scoring:
@@ -126,9 +166,11 @@ cdef void score_part(
     Py_ssize_t part, Scoring job, const Index* columns, const Value* values
 ) noexcept nogil:
     cdef Py_ssize_t row
-    cdef uint16_t marks[MARKS]
-    memset(marks, 0, sizeof(marks))
+    cdef Stamps stamps
+    cdef Index suspects[LONGEST_STAMPED]
+    memset(&stamps, 0, sizeof(stamps))
     for row in range(job.rows * part // job.parts, job.rows * (part + 1) // job.parts):
+        stamps.current += 1
         job.norms[row] = score_row(
             columns + job.offsets[row],
             values + job.offsets[row],
@@ -138,8 +180,8 @@ cdef void score_part(
             job.width,
             job.outputs,
             job.scores + row * job.outputs,
-            marks,
-            <uint16_t>(row + 1),
+            &stamps,
+            &suspects[0],
         )
 
 
