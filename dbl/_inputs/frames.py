@@ -26,7 +26,7 @@ from dbl._inputs.strings import holds_strings, pack_strings
 from dbl._inputs.tables import Table
 from dbl._types import Points
 
-FEW_COLUMNS = 256
+FEW_COLUMNS, FEW_CELLS = 256, 4096
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _GAP, _NUMBER, _, _TEXT = map(int, CellKind)
 """NumPy takes these far sooner than the members of an enum."""
@@ -53,7 +53,7 @@ def read_raw_rows(data: Any, name: str) -> Points:
     if is_plain_array(data):
         return read_matrix_with_gaps(data, name)
     with suppress(ValueError, OverflowError):  # the columns may hold what no Python object can
-        if (cells := _cells_of_one_row(data)) is not None:
+        if (cells := _cells_of_few_rows(data)) is not None:
             return _read_objects(cells, data.columns, name)
     refuse_oversize(data, name)
     if holds_records(data):
@@ -74,19 +74,23 @@ def holds_records(data: Any) -> bool:
     return type(first) is dict or (isinstance(first, Mapping) and not sparse.issparse(first))
 
 
-def _cells_of_one_row(data: Any) -> NDArray[np.object_] | None:
-    """Reading such a frame by its columns would take far longer than predicting it."""
-    is_pandas = nw.dependencies.is_pandas_dataframe(data)
-    if not (is_pandas or nw.dependencies.is_polars_dataframe(data)):
-        return None
-    if data.shape[0] != 1 or not 1 < data.shape[1] <= FEW_COLUMNS:
-        return None
-    row = data.iloc[0] if is_pandas else data.row(0)
-    if is_pandas:  # a common type of its own may be too narrow for some column
-        is_faithful, row = isinstance(row.dtype, np.dtype) or row.dtype.kind == "O", row.tolist()
-    else:  # polars rounds a duration towards zero
-        is_faithful = timedelta not in map(type, row)
-    return np.fromiter(row, object, len(row))[None] if is_faithful else None
+def _cells_of_few_rows(data: Any) -> NDArray[np.object_] | None:
+    """Reading a small frame by its columns would take far longer than predicting it."""
+    if nw.dependencies.is_pandas_dataframe(data) and _has_few_cells(*data.shape):
+        first = data.iloc[0]
+        if len(data) > 1:  # numbers alone are read as one matrix
+            return data.to_numpy(object) if first.dtype == object else None
+        # A common type of its own may be too narrow for some column.
+        is_faithful = isinstance(first.dtype, np.dtype) or first.dtype.kind == "O"
+        return np.fromiter(first.tolist(), object)[None] if is_faithful else None
+    if nw.dependencies.is_polars_dataframe(data) and len(data) == 1 and _has_few_cells(*data.shape):
+        row = data.row(0)  # which rounds a duration towards zero
+        return None if timedelta in map(type, row) else np.fromiter(row, object)[None]
+    return None
+
+
+def _has_few_cells(n_rows: int, n_columns: int) -> bool:
+    return 1 < n_columns <= FEW_COLUMNS and 0 < n_rows * n_columns <= FEW_CELLS
 
 
 def read_records(data: Any, names: list[Any], name: str) -> Points:
