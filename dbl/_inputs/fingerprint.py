@@ -256,6 +256,16 @@ def watching() -> Iterator[list[Sighting]]:
         _sightings.reset(token)
 
 
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """Hide from any watcher a reading of rows that is no question to a model."""
+    token = _sightings.set(None)
+    try:
+        yield
+    finally:
+        _sightings.reset(token)
+
+
 def _coarsest_precision(rows: Any, n_rows: int) -> Precision:
     """Return the first rounding that would still tell nearly all of so many rows apart."""
     sample = as_table(take_rows(rows, slice(None, None, 1 + count_rows(rows) // 2**14)))

@@ -130,13 +130,20 @@ def predict_watched(model: Any, X: Any) -> tuple[NDArray[Any], list[Sighting]]:
 
 def _known_rows(sightings: list[Sighting], hashes: Hashes, allow_repeats: bool) -> Any:
     """Mark the rows that a dbl model may have been fitted on."""
-    is_known = np.zeros(len(hashes), bool)
+    n_distinct, found = len(sorted_distinct(hashes)), []
     for sighting in sightings:
-        merged_share = max(1 - sighting.n_distinct / len(sorted_distinct(hashes)), 0)
         keys, is_whole = sighting.keys, len(sighting.keys.exact) == len(hashes)
-        repeats = sighting.fingerprint.find_repeats(keys, allow_repeats, merged_share * is_whole)
-        is_known |= repeats if is_whole else repeats.any()
-    return is_known
+        merged_share = max(1 - sighting.n_distinct / n_distinct, 0) * is_whole
+        found.append(sighting.fingerprint.find_repeats(keys, allow_repeats, merged_share))
+    return _marked_by_any(found, len(hashes))
+
+
+def _marked_by_any(found: list[NDArray[np.bool_]], n_rows: int) -> NDArray[np.bool_]:
+    """A model that saw only some of the rows cannot say which, so a mark of its taints them all."""
+    is_marked = np.zeros(n_rows, bool)
+    for marks in found:
+        is_marked |= marks if marks.shape == is_marked.shape else marks.any()
+    return is_marked
 
 
 def with_parliaments(holdout: Holdout, sightings: list[Sighting], allow_repeats: bool) -> Holdout:
@@ -144,9 +151,8 @@ def with_parliaments(holdout: Holdout, sightings: list[Sighting], allow_repeats:
     found = [each.in_parliament for each in sightings if each.in_parliament is not None]
     if not found:
         return holdout
-    unit_of_row, is_copied = holdout.unit_of_row, np.zeros(len(holdout.unit_of_row), bool)
-    for marks in () if allow_repeats else found:
-        is_copied |= marks if marks.shape == is_copied.shape else marks.any()
+    unit_of_row = holdout.unit_of_row
+    is_copied = _marked_by_any([] if allow_repeats else found, len(unit_of_row))
     is_copied = np.bincount(unit_of_row, is_copied)[unit_of_row] > 0
     assumption = (
         "The given parliament was not taken from the measured rows. Rows that equal a point of it "

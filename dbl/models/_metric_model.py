@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from dbl._files.model import predictor_record
 from dbl._files.saveable import Saveable
 from dbl._inputs.columns import has_named_columns, require_recorded_columns
-from dbl._inputs.fingerprint import Fingerprint, is_watching, watching
+from dbl._inputs.fingerprint import Fingerprint, is_watching, unwatched
 from dbl._inputs.frames import holds_records, lone_column, read_records
 from dbl._inputs.labels import plain_label
 from dbl._inputs.settings import is_list, read_threads
@@ -84,7 +84,7 @@ class MetricModel(Saveable, BaseEstimator):
 
     def _canonical(self, X: Any) -> Points:
         """Return the points in the form whose hashes show which of them are copies."""
-        with watching():  # this is no question to the model
+        with unwatched():
             return self._canonical_points(self._read_new_points(X))
 
     def _canonical_points(self, points: Points) -> Points:
