@@ -265,7 +265,16 @@ def find_keys(
 ) -> tuple[_Integers, _Floats]: ...
 def encode(encoder: _Record, columns: int, points: object, /) -> _Csr: ...
 def train_chambers(
-    data: tuple[Any, ...], jobs: list[tuple[Any, ...]], threads: int, /
+    data: tuple[Any, ...], first_scores: _Singles, jobs: list[tuple[Any, ...]], threads: int, /
+) -> list[tuple[_Singles, _Singles, _Singles, _Singles, _Singles]]: ...
+def continue_chambers(
+    data: tuple[Any, ...],
+    jobs: list[tuple[Any, ...]],
+    examples: _Integers,
+    first_speed: float,
+    last_speed: float,
+    threads: int,
+    /,
 ) -> list[tuple[_Singles, _Singles, _Singles, _Singles, _Singles]]: ...
 def committee_scores(committee: _Record, images: _Singles, threads: int, /) -> _Singles: ...
 def factor_step(

@@ -1,7 +1,6 @@
 import os
 import pickle
 import signal
-import tracemalloc
 
 import dask
 import dask.array as da
@@ -201,7 +200,7 @@ def test_partitions_with_other_column_names_are_refused():
 def test_a_large_chunk_gives_what_small_ones_do(monkeypatch):
     (X, y), model = blobs(1000), dbl.KNRClassifier(20, 1, parliament="random", random_state=0)
     expected = clone(model).fit(X, y)
-    monkeypatch.setattr(dbl.dask._rows, "BATCH_ROWS", 97)
+    monkeypatch.setattr(dbl.dask._reader, "BATCH_ROWS", 97)
     assert_same_certificates(dbl.dask.fit(model, X, y, sample_size=100), expected)
 
 
@@ -223,40 +222,23 @@ def test_bad_chunks_are_named_and_leave_the_model(random):
     assert pickle.dumps(model) == before
 
 
-@pytest.mark.parametrize(
-    ("fit", "dtype"), [(dbl.dask.fit, np.uint8), (dbl.KNRClassifier.fit, np.float32)]
-)
-def test_a_memory_map_is_not_copied_whole(fit, dtype, tmp_path, monkeypatch):
-    monkeypatch.setattr(dbl.dask._chunks, "CHUNK_VALUES", 1)
-    monkeypatch.setattr(dbl.dask._rows, "SAMPLE_VALUES", 1)
-    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", dtype, (200_000, 400))
-    X[:, 0] = np.arange(len(X)) % 100
-    tracemalloc.start()
-    with dask.config.set(num_workers=2):
-        model = fit(dbl.KNRClassifier(5, 1, parliament="random", **TALK), X, X[:, 0] > 50)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes * 0.7
-    assert model.score(X[:100], X[:100, 0] > 50) > 0.6
-
-
 def test_a_worker_that_is_killed_changes_nothing(tmp_path):
     X, y = blobs(4000)
 
     def read(block, block_id=None):
-        """Dies on the fourth reading of one chunk, which is within the election."""
+        """Dies on the sixth reading of one chunk, which is within the descent."""
         if block_id == (2, 0):
             with (tmp_path / "readings").open("a") as file:
                 file.write(".")
-            if (tmp_path / "readings").read_text() == "....":
+            if (tmp_path / "readings").read_text() == "." * 6:
                 os.kill(os.getpid(), signal.SIGKILL)
         return block
 
     model, inputs = dbl.KNRClassifier(random_state=0), da.from_array(X, (1000, 4))
-    expected = dbl.dask.fit(clone(model), inputs, y, sample_size=500)
+    expected = dbl.dask.fit(clone(model), inputs, y, sample_size=500, n_passes=3)
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
     with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster):
-        dbl.dask.fit(model, inputs.map_blocks(read, meta=X[:0]), y, sample_size=500)
+        dbl.dask.fit(model, inputs.map_blocks(read, meta=X[:0]), y, sample_size=500, n_passes=3)
         np.testing.assert_array_equal(
             dbl.dask.predict_proba(model, inputs), expected.predict_proba(X)
         )

@@ -137,3 +137,9 @@ def curved_classes(rows: int, random: np.random.Generator) -> tuple[Any, Any]:
     """Four classes that depend on 4 of 16 standard normal columns."""
     X = random.standard_normal((rows, 16), np.float32)
     return X, (np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] > 0) + 2 * (X[:, 3] > 0)
+
+
+def rippled_classes(rows: int, random: np.random.Generator) -> tuple[Any, Any]:
+    """Two classes with a fine boundary in 4 of 12 standard normal columns."""
+    X = random.standard_normal((rows, 12), np.float32)
+    return X, np.sin(3 * X[:, 0] * X[:, 1]) + X[:, 2] * X[:, 3] > 0

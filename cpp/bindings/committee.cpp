@@ -7,13 +7,15 @@ namespace dbl::bindings {
 namespace {
 
 /// Features; the parts' offsets and penalties; the features' heights and tails; the objective, the
-/// truth and its width; the bends; the examples' weights; and the scores that labels start from.
+/// truth and its width; the bends; and the examples' weights.
 using DataArrays =
     std::tuple<FeatureArrays, Array<std::int64_t>, Array<float>, Array<float>, Array<float>,
-               Objective, py::object, std::size_t, Array<double>, Array<float>, Array<float>>;
+               Objective, py::object, std::size_t, Array<double>, Array<float>>;
 /// A chamber's size, first map and rates, and the examples to fit on and to check with.
 using Job =
     std::tuple<std::size_t, Array<float>, ChamberRates, Array<std::int64_t>, Array<std::int64_t>>;
+/// The map, the positions and the labels of a trained chamber, and the rates to go on with.
+using FurtherJob = std::tuple<Array<float>, Array<float>, Array<float>, ChamberRates>;
 
 /// The arrays that one job fills.
 struct Trained {
@@ -27,33 +29,30 @@ std::vector<float> unpadded(const Parameters& table, std::size_t columns) {
   return values;
 }
 
-/// Returns a tuple of flat arrays for each job. The threads take the jobs in order.
-py::list train_chambers(const DataArrays& arrays, const std::vector<Job>& jobs,
-                        std::size_t threads) {
+ChamberData data_view(const DataArrays& arrays) {
   const auto& [features, offsets, penalties, heights, tails, objective, truth, outputs, bends,
-               weights, first_scores] = arrays;
-  const ChamberData data{
-      features_view(features),
-      {vector_view(offsets), vector_view(penalties), vector_view(heights), vector_view(tails)},
-      truth_view(objective, truth, outputs),
-      vector_view(bends),
-      vector_view(weights)};
-  const Span<const float> scores = vector_view(first_scores);
-  std::vector<Trained> results(jobs.size());
+               weights] = arrays;
+  return {features_view(features),
+          {vector_view(offsets), vector_view(penalties), vector_view(heights), vector_view(tails)},
+          truth_view(objective, truth, outputs),
+          vector_view(bends),
+          vector_view(weights)};
+}
+
+void write_parameters(ChamberTrainer& trainer, Trained& result) {
+  const ChamberShape& shape = trainer.shape();
+  result.map.resize(trainer.tables()[0]->parameters().rows * (shape.rank + shape.scores));
+  trainer.write_map(result.map.data());
+  result.positions = unpadded(trainer.tables()[1]->parameters(), shape.rank);
+  result.labels = unpadded(trainer.tables()[2]->parameters(), shape.label_width());
+}
+
+/// Returns a tuple of flat arrays for each job. The threads take the jobs in order.
+template <class Work>
+py::list run_jobs(std::size_t count, std::size_t threads, const Work& work) {
+  std::vector<Trained> results(count);
   released(threads, [&](const Execution& execution) {
-    parallel_for(execution, jobs.size(), 1, [&](std::size_t i) {
-      const auto& [size, first_map, rates, fit, check] = jobs[i];
-      require(view(first_map).rows == data.features.columns, "the map does not fit the features");
-      ChamberTrainer trainer(data, size, view(first_map), scores, rates, vector_view(fit));
-      const ChamberShape& shape = trainer.shape();
-      Trained& result = results[i];
-      result.losses = result.errors = std::vector<float>(extent(check, 0));
-      trainer.train(vector_view(check), result.losses.data(), result.errors.data());
-      result.map.resize(data.features.columns * (shape.rank + shape.scores));
-      trainer.write_map(result.map.data());
-      result.positions = unpadded(trainer.tables()[1]->parameters(), shape.rank);
-      result.labels = unpadded(trainer.tables()[2]->parameters(), shape.label_width());
-    });
+    parallel_for(execution, count, 1, [&](std::size_t i) { work(i, results[i]); });
   });
   py::list tuples;
   for (auto& [map, positions, labels, losses, errors] : results) {
@@ -61,6 +60,34 @@ py::list train_chambers(const DataArrays& arrays, const std::vector<Job>& jobs,
                                  adopted(errors)));
   }
   return tuples;
+}
+
+/// Every label starts from the first scores.
+py::list train_chambers(const DataArrays& arrays, const Array<float>& first_scores,
+                        const std::vector<Job>& jobs, std::size_t threads) {
+  const ChamberData data = data_view(arrays);
+  return run_jobs(jobs.size(), threads, [&](std::size_t i, Trained& result) {
+    const auto& [size, first_map, rates, fit, check] = jobs[i];
+    require(view(first_map).rows == data.features.columns, "the map does not fit the features");
+    ChamberTrainer trainer(data, size, view(first_map), vector_view(first_scores), rates,
+                           vector_view(fit));
+    result.losses = result.errors = std::vector<float>(extent(check, 0));
+    trainer.train(vector_view(check), result.losses.data(), result.errors.data());
+    write_parameters(trainer, result);
+  });
+}
+
+py::list continue_chambers(const DataArrays& arrays, const std::vector<FurtherJob>& jobs,
+                           const Array<std::int64_t>& examples, float first_speed, float last_speed,
+                           std::size_t threads) {
+  const ChamberData data = data_view(arrays);
+  return run_jobs(jobs.size(), threads, [&](std::size_t i, Trained& result) {
+    const auto& [map, positions, labels, rates] = jobs[i];
+    ChamberTrainer trainer(data, {view(map), view(positions), view(labels)}, rates,
+                           vector_view(examples));
+    trainer.descend(first_speed, last_speed);
+    write_parameters(trainer, result);
+  });
 }
 
 Array<float> committee_scores(const py::dict& fields, const Array<float>& image_array,
@@ -105,6 +132,7 @@ void bind_committee(py::module_& module) {
       .def("outputs", &CommitteeModel::outputs)
       .def("details", &details<CommitteeModel>);
   module.def("train_chambers", &train_chambers);
+  module.def("continue_chambers", &continue_chambers);
   module.def("committee_scores", &committee_scores);
 }
 

@@ -38,10 +38,10 @@ struct Problem {
   }
 
   ChamberTrainer trainer(simd::Level level) const {
-    const ChamberRates rates{0.14F, 8, 0.001F, 0.2F, 0.2F, 0.5F, 0, 0, 32, 160};
     return {data, 9, {first_map.data(), columns, rank}, scores, rates, examples, level};
   }
 
+  static constexpr ChamberRates rates{0.14F, 8, 0.001F, 0.2F, 0.2F, 0.5F, 0, 0, 32, 160};
   Random random;
   SparseMatrix points;
   SparseMatrix classes;
@@ -111,6 +111,33 @@ TEST_CASE("training a chamber lowers its loss") {
     std::vector<float> errors(rows);
     trainer.train(problem.examples, losses.data(), errors.data());
     CHECK(std::accumulate(losses.begin(), losses.end(), 0.0) / rows < 0.1);
+  });
+}
+
+TEST_CASE("a chamber goes on from where another stopped") {
+  for_each_problem([](Problem& problem, ChamberTrainer& first) {
+    const ChamberShape shape = first.shape();
+    const double untrained = first.differentiate(problem.examples);
+    first.descend(0.3F, 0.2F);
+    std::vector<float> map(columns * (rank + shape.scores));
+    first.write_map(map.data());
+    const auto unpadded = [&](std::size_t table, std::size_t width) {
+      std::vector<float> values;
+      for (std::size_t row = 0; row < shape.size; ++row)
+        std::copy_n(first.tables()[table]->parameters()[row], width, std::back_inserter(values));
+      return values;
+    };
+    const std::vector<float> positions = unpadded(1, rank);
+    const std::vector<float> labels = unpadded(2, shape.label_width());
+    const TrainedChamber trained{{map.data(), columns, rank + shape.scores},
+                                 {positions.data(), shape.size, rank},
+                                 {labels.data(), shape.size, shape.label_width()}};
+    ChamberTrainer second(problem.data, trained, Problem::rates, problem.examples);
+    const double loss = first.differentiate(problem.examples);
+    CHECK(loss < untrained);
+    CHECK(second.differentiate(problem.examples) == doctest::Approx(loss).epsilon(1e-3));
+    second.descend(0.3F, 0);
+    CHECK(second.differentiate(problem.examples) < loss);
   });
 }
 

@@ -1,7 +1,7 @@
 """How every estimator is saved and pickled."""
 
 import io
-from copy import copy
+from copy import copy, deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +36,8 @@ class Saveable:
 
     _packed_attributes: tuple[str, ...] = ()
     """Those that a pickle holds as compactly as a file does."""
+    _private_attributes: tuple[str, ...] = ()
+    """Those that hold a user's rows, and so are left out of a pickle as they are of a file."""
 
     def save(self, path: PathOrFile, evidence: bool = True) -> None:
         """Write the fitted model to this very path or binary file object, for :func:`dbl.load`.
@@ -84,8 +86,16 @@ class Saveable:
         vars(twin).update(vars(self))
         return twin
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy stays in this process, so it has the private attributes too."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(deepcopy(vars(self), memo))
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(vars(self))
+        state = {
+            name: each for name, each in vars(self).items() if name not in self._private_attributes
+        }
         packed = {name: state.pop(name) for name in self._packed_attributes if name in state}
         return state | {"_packed": PackedState.of(packed)} if packed else state
 

@@ -30,6 +30,8 @@ ROUNDINGS = (Precision(4, 8), Precision(8, 8), Precision(12, 8), Precision(8), P
 """From the coarsest. A coarser one recognises rows that were rounded more."""
 REFUSAL_CHANCE, SUSPICION_CHANCE = 1e-6, 1e-4
 """At most so often are truly fresh rows refused, and some of them taken for repeats."""
+MOST_GROWN_BITS, FULL = 2**25, 0.95
+"""A stream's filter stops growing at this size, and is useless at this chance of a false hit."""
 SAVED_WITHOUT_EVIDENCE = "this model was saved with evidence=False"
 _BASE = 0x9E3779B97F4A7C15
 
@@ -74,9 +76,9 @@ class RowFilter:
         """Repeat the bits, which keeps every hit.
 
         Bits that were set at a smaller size stay set, so growth needs four bits a row to keep the
-        chance of a false hit near 0.9 at a billion rows.
+        chance of a false hit near 0.9.
         """
-        needed = max(4 * n_rows, min(32 * n_rows, 2**17))
+        needed = min(max(4 * n_rows, min(32 * n_rows, 2**17)), MOST_GROWN_BITS)
         doublings = ((needed - 1) // (8 * len(self.bits))).bit_length()
         if doublings == 0:
             return self
@@ -124,6 +126,8 @@ class Fingerprint:
     """A checksum of all the rows, in their order."""
     batches: tuple[int, ...] = ()
     """The same for each of the latest batches, unless all its rows are equal."""
+    has_forgotten: bool = False
+    """Whether some of the rows can no longer be told from fresh ones."""
     is_omitted: bool = False
     """Whether the model came from a file without evidence, and so recognises nothing."""
 
@@ -150,13 +154,25 @@ class Fingerprint:
             self.n_rows + len(keys.exact),
             (self.whole + pow(_BASE, self.n_rows, 2**64) * checksum) % 2**64,
             (self.batches + (checksum,) * int(is_varied))[-MOST_BATCHES:],
+            self.has_forgotten,
         )
 
     def extended(self, rows: Any, threads: int) -> "Fingerprint":
         """Add a batch that was not planned for."""
         total = self.n_rows + count_rows(rows)
         exact, rounded = self.exact.with_room(total), self.rounded.with_room(total)
-        return replace(self, exact=exact, rounded=rounded) + self.keys(rows, threads)
+        grown = replace(self, exact=exact, rounded=rounded) + self.keys(rows, threads)
+        is_full = total > MOST_GROWN_BITS // 4 and grown.exact.false_hit_chance > FULL
+        return replace(grown, has_forgotten=self.has_forgotten or is_full)
+
+    def with_aliases(self, rows: Any, threads: int) -> "Fingerprint":
+        """Recognise rows that were added before, in another form."""
+        keys = self.keys(rows, threads)
+        exact, rounded = (
+            replace(seen, bits=seen.added(hashes).bits)
+            for seen, hashes in [(self.exact, keys.exact), (self.rounded, keys.rounded)]
+        )
+        return replace(self, exact=exact, rounded=rounded)
 
     def notice(self, rows: Any, names: Any = None, given: Any = None, **facts: Any) -> None:
         """Report rows that the model is asked about, if ``watching`` is on.
@@ -186,6 +202,11 @@ class Fingerprint:
                 f"{SAVED_WITHOUT_EVIDENCE}, so it cannot tell its training rows from fresh ones. "
                 "Use the full model; or, if all these rows are fresh and none is a copy of "
                 "another, pass allow_repeats=True"
+            )
+        if self.has_forgotten and not allow_repeats:
+            raise ValueError(
+                "this model has learned from a stream whose rows it can no longer all recognise. "
+                "If these rows are fresh and none is a copy of another, pass allow_repeats=True"
             )
         if self.batches and _checksum(keys.rounded) in (self.whole, *self.batches):
             raise ValueError(

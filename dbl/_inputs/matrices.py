@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 
 from dbl._inputs.columns import column_names
 from dbl._inputs.containers import for_numpy, gaps_as_nan
+from dbl._inputs.memory_maps import converted_on_disk, is_large_map
 from dbl._inputs.sequences import refuse_any, refuse_masked, refuse_oversize, shown
 from dbl._inputs.strings import holds_strings
 from dbl._inputs.tables import Table
@@ -23,7 +24,7 @@ FINITE_OR_MISSING = "values must be finite or missing"
 def is_plain_array(data: Any) -> bool:
     """Whether these are rows of numbers in NumPy's own array, which need no conversion."""
     return (
-        type(data) is np.ndarray
+        type(data) in (np.ndarray, np.memmap)
         and data.ndim == 2
         and data.shape[1] > 0
         and data.dtype.kind in "biuf"
@@ -92,12 +93,27 @@ def read_dense_matrix(data: Any, name: str) -> NDArray[Any]:
 
 
 def stacked(parts: list[Points]) -> Points:
-    """Return the points of all the parts, which are either all sparse or all dense."""
+    """Return the points of all the parts: sparse if any is, unless another has text or gaps."""
+    is_sparse = [sparse.issparse(part) for part in parts]
     if any(isinstance(part, Table) for part in parts):
-        return Table.stacked(parts)
-    if sparse.issparse(parts[0]):
-        return sparse.vstack(parts, format="csr")
-    return np.concatenate(parts)
+        return Table.stacked(list(map(as_dense, parts)))
+    if any(is_sparse) and all(sparse.issparse(part) or all_finite(part) for part in parts):
+        rows = sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
+        return rows if all(is_sparse) else rows.astype(np.float64)
+    return np.concatenate(list(map(as_dense, parts)))
+
+
+def count_values(points: Points) -> int:
+    """Return the numbers or symbols that some points hold. Any other object counts as one."""
+    if isinstance(points, Table):
+        return points.values.size + sum(map(len, points.texts))
+    if points.ndim == 1 and points.dtype == object:
+        sizes = (
+            len(each) if isinstance(each, str | bytes) else getattr(each, "size", 1)
+            for each in points
+        )
+        return sum(size if isinstance(size, int) else 1 for size in sizes)
+    return int(points.size)  # SciPy's size counts the stored entries
 
 
 def unit_rows(rows: Points) -> Points:
@@ -122,6 +138,10 @@ def _read_dense(rows: NDArray[Any], name: str, check_finite: bool) -> NDArray[An
         np.float32 if rows.dtype.itemsize <= (4 if rows.dtype.kind == "f" else 2) else np.float64
     )
     check_finite &= rows.dtype.kind not in "biu"
+    if is_large_map(rows) and not (
+        rows.dtype == dtype and rows.flags.c_contiguous and rows.flags.aligned
+    ):
+        rows = converted_on_disk(rows, dtype)
     rows = np.ascontiguousarray(rows, dtype)
     rows = rows if rows.flags.aligned else rows.copy()
     if check_finite and not all_finite(rows):

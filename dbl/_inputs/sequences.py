@@ -135,12 +135,18 @@ def read_ids(data: Any, name: str, count: int, noun: str) -> Integers:
 
 
 def read_weights(data: Any, rows: int) -> Floats:
+    weights = read_some_weights(data, rows)
+    if not weights.any():
+        raise ValueError("every sample_weight is zero; at least one weight must be positive")
+    return weights
+
+
+def read_some_weights(data: Any, rows: int) -> Floats:
+    """Read those of a part of the rows, which may all be zero."""
     name = "sample_weight"
     if data is None:
         return np.ones(rows)
     column = read_column(np.full(rows, data) if isinstance(data, Real) else data, name, rows)
     weights = as_numbers(column, name).astype(np.float64)
     refuse_any(weights < 0, weights, name, "weights must not be negative")
-    if not weights.any():
-        raise ValueError(f"every {name} is zero; at least one weight must be positive")
     return weights

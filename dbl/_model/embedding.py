@@ -35,6 +35,14 @@ class Features(NamedTuple):
     scales: Floats
     limits: Singles | None = None
 
+    @classmethod
+    def of(cls, matrix: Points) -> "Features":
+        """Take rows that need no scaling."""
+        everyone, width = np.arange(matrix.shape[0]), matrix.shape[1]
+        if sparse.issparse(matrix):
+            return cls(csr_arrays(matrix), everyone, width, np.empty(0), np.empty(0))
+        return cls(np.ascontiguousarray(matrix), everyone, width, np.zeros(width), np.ones(width))
+
     def embed(self, chosen: Integers, factor: Singles | None, rank: int, threads: int) -> Singles:
         return _core.embed(self, chosen, factor, rank, threads)
 
@@ -106,13 +114,16 @@ class Embedding:
     def for_core(self, points: Points) -> Any:
         return for_encoder(points) if self.encoder else for_encoder(_numbers(points))
 
-    def apply(self, points: Points, threads: int) -> Singles:
+    def features(self, points: Points) -> Features:
+        """Return what the map reads of the points."""
         rows = self.encoder.apply(points) if self.encoder else _numbers(points)
-        if self.scaling is not None:
-            return self.scaling.embed(rows, self.factor, self.rank, threads)
-        everyone = np.arange(rows.shape[0])
-        features = Features(csr_arrays(rows), everyone, rows.shape[1], np.empty(0), np.empty(0))
-        return features.embed(everyone, self.factor, self.rank, threads)
+        if self.scaling is None:
+            return Features.of(rows)
+        return self.scaling.features(rows, np.arange(rows.shape[0]))
+
+    def apply(self, points: Points, threads: int) -> Singles:
+        everyone = np.arange(points.shape[0])
+        return self.features(points).embed(everyone, self.factor, self.rank, threads)
 
     def record(self) -> dict[str, Any]:
         return {

@@ -16,6 +16,9 @@ from dbl._inputs.strings import pack_texts
 from dbl._inputs.tables import Table
 from dbl._types import Floats, Integers, Points, Singles
 
+LATE_KEY = 0.5
+"""This weight marks a category that ``partial_fit`` added. A lone key's weight has no effect."""
+
 
 class Part(NamedTuple):
     """One way to read one column. It has a feature for each mark, which is a knot or a key."""
@@ -59,6 +62,12 @@ class Encoder:
             self.columns.tolist(), map(Reading, self.readings.tolist()), features, strict=True
         )
 
+    def parts(self) -> list[Part]:
+        return [
+            Part(column, reading, self.marks[span], self.weights[span])
+            for column, reading, span in self.spans()
+        ]
+
     def record(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "n_columns"}
 
@@ -74,15 +83,19 @@ class Encoder:
         return ignores_a_column or Reading.category in self.readings
 
     def canonical(self, points: Points) -> Points:
-        """Drop the columns that no part reads, and turn unknown categories into gaps."""
+        """Drop the columns that no part reads, and turn unknown categories into gaps.
+
+        Late keys count as unknown, so that the earlier rows keep the form that they were hashed in.
+        """
+        is_early = self.weights != LATE_KEY
         if isinstance(points, Table):
             is_text, points = points.is_text, as_table(points)  # in which a text is its key
             of_free_text = self.columns[self.readings >= Reading.ngrams]
             for column, reading, span in self.spans():
                 if reading is Reading.category and column not in of_free_text:
-                    is_known = np.isin(points[:, column], self.marks[span])
+                    is_known = np.isin(points[:, column], self.marks[span][is_early[span]])
                     points[is_text[:, column] & ~is_known, column] = np.nan
-        return points[:, np.unique(self.columns)]
+        return points[:, np.unique(self.columns[is_early[self.offsets[:-1]]])]
 
     def slopes(self) -> tuple[Any, Floats]:
         """Return how the features change with each column of numbers, and the columns' centres.

@@ -12,7 +12,7 @@ from dbl._inputs.tables import Table
 from dbl._model.details import Details, greatest_of_rows
 from dbl._model.embedding import Scaling
 from dbl._search import Search
-from dbl._types import Floats, Points, Singles
+from dbl._types import Floats, Integers, Points, Singles
 from dbl.metrics import Minkowski
 
 
@@ -25,9 +25,10 @@ class Outline:
     gap_rarities: Floats
     """For each column, from 0 if it always had a gap to 1 if it never had."""
 
-    def distances(self, numbers: Points, threads: int) -> Floats:
+    def nearest(self, numbers: Points, threads: int) -> tuple[Floats, Integers]:
+        """Return the distance to the nearest centre, and its number, each as a column."""
         scaled = self.scaling.embed(numbers, None, self.centres.shape[1], threads)
-        return self._search.nearest(scaled, 1, threads)[0][:, 0]
+        return self._search.nearest(scaled, 1, threads)
 
     def rare_gaps(self, numbers: Points) -> Any:
         if sparse.issparse(numbers) or not np.isnan(numbers.min(initial=0)):
@@ -74,4 +75,4 @@ def signs_of_novelty(
         return [details.distances[:, 0], details.unknown, *doubts]
     numbers = points.numbers() if isinstance(points, Table) else points
     unknown = details.unknown + outline.rare_gaps(numbers)
-    return [outline.distances(numbers, threads), unknown, *doubts]
+    return [outline.nearest(numbers, threads)[0][:, 0], unknown, *doubts]

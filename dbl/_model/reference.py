@@ -58,6 +58,22 @@ class Reference:
         by_class = np.array([owners, places[classes], rows])
         return replace(self, exemplars=replace(self.exemplars, by_class=by_class))
 
+    def renumbered(self, numbers: Integers) -> "Reference":
+        """Give the training rows these numbers."""
+        rows, (owners, classes, others) = self.exemplars.rows, self.exemplars.by_class
+        rows, by_class = np.where(rows < 0, -1, numbers[rows]), [owners, classes, numbers[others]]
+        return replace(self, exemplars=Exemplars(rows, np.array(by_class)))
+
+    def reseated(self, origins: Integers, new_rows: Integers) -> "Reference":
+        """Follow the representatives, given the earlier number of each or -1 for a new one."""
+        rows, by_class = self.exemplars.rows[origins], self.exemplars.by_class
+        rows[origins < 0] = new_rows
+        by_class = by_class[:, np.isin(by_class[0], origins)]
+        places = np.flatnonzero(origins >= 0)
+        by_class[0] = places[np.searchsorted(origins[places], by_class[0])]
+        scale = self.scale and self.scale._replace(misses=self.scale.misses[np.append(origins, -1)])
+        return replace(self, exemplars=Exemplars(rows, by_class), scale=scale)
+
     def judge(
         self, model: AnyModel, points: Points, threads: int, is_held_out: bool = False
     ) -> Iterator[tuple[slice, Details, Floats]]:

@@ -62,8 +62,8 @@ class HeldRepeats:
     def of(cls, hashes: Hashes, groups: Integers | None, occurrences: Any, columns: Floats) -> Self:
         """These are of the held-out rows. ``occurrences`` is ``count_units`` over all the rows."""
         values, firsts, places = np.unique(hashes, True, True)
-        in_holdout = count_units(values, hashes, groups).toarray()[0, places]
-        return cls(in_holdout, occurrences.toarray()[0, places], places, firsts, columns)
+        in_holdout = count_units(values, hashes, groups).counts()[places]
+        return cls(in_holdout, occurrences.counts()[places], places, firsts, columns)
 
     @property
     def n_repeats(self) -> int:
@@ -180,18 +180,48 @@ def greatest_by(places: Integers, weights: Floats, size: int = 0) -> Floats:
     return greatest
 
 
-def count_units(values: Hashes, hashes: Hashes, groups: Integers | None) -> Any:
-    """Return how many rows, or groups, have each of these ascending values, as a sparse row."""
-    if groups is not None:
-        order = np.lexsort((groups, hashes))
-        hashes, groups = hashes[order], groups[order]
-        hashes = hashes[np.append(True, (hashes[1:] != hashes[:-1]) | (groups[1:] != groups[:-1]))]
-    ordered = np.sort(hashes)
-    places = np.searchsorted(values, ordered)
-    found, counts = np.unique(
-        places[values.take(places, mode="clip") == ordered], return_counts=True
+@dataclass(frozen=True)
+class UnitCounts:
+    """How many rows, or groups, have each of some things. Those of batches can be added.
+
+    A group may reach into several batches, so groups are listed until the end and not counted.
+    """
+
+    n_things: int
+    of_rows: Any
+    """A sparse row of counts, if there are no groups."""
+    pairs: Integers | None
+    """Otherwise the distinct values of: a thing, plus a group that has it times ``n_things``."""
+
+    @classmethod
+    def of(cls, n_things: int, things: Integers, groups: Integers | None) -> Self:
+        """Each of ``things`` is had by one row, which is in the matching one of ``groups``."""
+        if groups is not None:
+            return cls(n_things, None, np.unique(things + n_things * groups))
+        found, counts = np.unique(things, return_counts=True)
+        return cls(
+            n_things, sparse.csr_array((counts, found, [0, len(found)]), (1, n_things)), None
+        )
+
+    def __add__(self, other: Self) -> Self:
+        if self.pairs is None or other.pairs is None:
+            return replace(self, of_rows=self.of_rows + other.of_rows)
+        return replace(self, pairs=np.union1d(self.pairs, other.pairs))
+
+    def counts(self) -> Integers:
+        if self.pairs is None:
+            return np.asarray(self.of_rows.toarray()[0])
+        return np.bincount(self.pairs % self.n_things, minlength=self.n_things)
+
+
+def count_units(values: Hashes, hashes: Hashes, groups: Integers | None) -> UnitCounts:
+    """Count the rows, or the groups, that have each of these ascending values."""
+    hashes = np.sort(hashes) if groups is None else hashes  # which makes the search far faster
+    places = np.searchsorted(values, hashes)
+    is_found = values.take(places, mode="clip") == hashes
+    return UnitCounts.of(
+        len(values), places[is_found], None if groups is None else groups[is_found]
     )
-    return sparse.csr_array((counts, found, [0, len(found)]), (1, len(values)))
 
 
 @dataclass(frozen=True)

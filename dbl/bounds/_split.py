@@ -13,23 +13,33 @@ from dbl._types import Integers
 def read_groups(groups: Any, rows: int) -> Integers | None:
     if groups is None:
         return None
-    names = read_categories(read_column(groups, "groups", rows), "groups")
-    return np.unique(names, return_inverse=True)[1]
+    return np.unique(read_group_names(groups, rows), return_inverse=True)[1]
+
+
+def read_group_names(groups: Any, rows: int) -> Any:
+    return read_categories(read_column(groups, "groups", rows), "groups")
 
 
 def draw_holdout(
     holdout: Any, rows: int, groups: Integers | None, random: np.random.Generator
 ) -> tuple[Integers, int]:
     """Return the held-out rows, ascending, and the number of rows or groups that were drawn."""
-    units = rows if groups is None else int(groups.max()) + 1
+    drawn = draw_units(holdout, rows, None if groups is None else int(groups.max()) + 1, random)
+    return drawn if groups is None else np.flatnonzero(np.isin(groups, drawn)), len(drawn)
+
+
+def draw_units(
+    holdout: Any, rows: int, n_groups: int | None, random: np.random.Generator
+) -> Integers:
+    """Return the held-out groups, or else rows, ascending."""
+    units = n_groups or rows
     count = _count_held_units(holdout, rows, units)
     if count == 0:
-        return np.empty(0, np.int64), 0
+        return np.empty(0, np.int64)
     if count >= units:
-        noun = "rows" if groups is None else "groups"
+        noun = "rows" if n_groups is None else "groups"
         raise ValueError(f"holdout={holdout!r} leaves none of the {units} {noun} to train on")
-    drawn = random.choice(units, count, replace=False)
-    return np.sort(drawn) if groups is None else np.flatnonzero(np.isin(groups, drawn)), count
+    return np.sort(random.choice(units, count, replace=False))
 
 
 def _count_held_units(holdout: Any, rows: int, units: int) -> int:

@@ -1,4 +1,4 @@
-"""X and y as aligned chunks, and passes over them."""
+"""The arguments of a fit as aligned chunks, and passes over them."""
 
 import math
 import zlib
@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
@@ -19,6 +20,7 @@ from dbl._inputs.rows import take_rows
 from dbl._inputs.sequences import count_rows
 from dbl._types import Integers
 from dbl.dask._pairing import require_paired_rows
+from dbl.models._rows import Lanes
 
 CHUNK_VALUES = 2**22
 """An array that is not Dask's is cut into chunks of about so many."""
@@ -40,41 +42,74 @@ def ranges_between(cuts: Integers) -> list[RowRange]:
     return [RowRange(first, end) for first, end in pairwise(np.unique(cuts).tolist())]
 
 
-class Chunks:
-    """X and y, cut at the same rows. A pass adds its results in order, under any scheduler."""
+class Chunk(NamedTuple):
+    """The same rows of each argument of a fit."""
 
-    def __init__(self, X: Any, y: Any) -> None:
-        if y is None:
+    X: Any
+    y: Any
+    sample_weight: Any
+    groups: Any
+
+
+Work = Callable[..., Any]
+"""It gets any earlier arguments, and then a chunk and its range."""
+
+
+class Chunks:
+    """The arguments of a fit, cut at the same rows. Results add up in order, on any scheduler."""
+
+    def __init__(self, whole: Chunk) -> None:
+        if whole.y is None:
             raise ValueError("dbl.dask.fit requires y to be passed, but the target y is None")
-        # Optimised apart, X and y would each shuffle their common source in a way of its own.
-        inputs, targets = Parts(X, optimize=False), Parts(y, optimize=False)
-        has_array = isinstance(X, da.Array) or isinstance(y, da.Array)
-        require_paired_rows(inputs.graph(), targets.graph(), has_array)
+        # Optimised apart, each would shuffle their common source in a way of its own.
+        given = {name: data for name, data in whole._asdict().items() if _has_rows(data)}
+        parts = {name: Parts(data, optimize=False) for name, data in given.items()}
+        inputs, cuts = parts["X"], [parts["X"].cuts]
         self.n_rows = inputs.n_rows
-        if targets.n_rows != self.n_rows:
-            raise ValueError(f"y has {targets.n_rows} rows, but X has {self.n_rows}")
+        for name, others in list(parts.items())[1:]:
+            has_array = isinstance(whole.X, da.Array) or isinstance(given[name], da.Array)
+            require_paired_rows(inputs.graph(), others.graph(), has_array, name)
+            if others.n_rows != self.n_rows:
+                raise ValueError(f"{name} has {others.n_rows} rows, but X has {self.n_rows}")
+            cuts += [others.cuts] * others.is_lazy
         if self.n_rows == 0:
             raise ValueError("X has 0 samples; at least one row is needed")
-        self.ranges = ranges_between(np.append(inputs.cuts, targets.cuts if targets.is_lazy else 0))
-        self._pairs = [(inputs.cut(span), targets.cut(span)) for span in self.ranges]
-        self.empty_inputs = X._meta if inputs.is_lazy else _rows(inputs.whole, 0, 0)
+        self.ranges = ranges_between(np.concatenate(cuts))
+        self._pieces = [
+            whole._replace(**{name: each.cut(span) for name, each in parts.items()})
+            for span in self.ranges
+        ]
+        self.empty_inputs = whole.X._meta if inputs.is_lazy else _rows(inputs.whole, 0, 0)
         # Another process would be sent a copy of a memory map.
         self._scheduler = None if inputs.is_lazy else "threads"
 
-    def sign(self, work: Callable[[Any, Any, RowRange], Any]) -> Any:
+    def sign(self, work: Work) -> Any:
         """Run the first pass. Later ones check that they see the same rows."""
         signatures, result = self.add_up(partial(_signed, work))
         pairs = zip(self.ranges, signatures, strict=True)
         self.ranges = [replace(span, signature=signature) for span, signature in pairs]
         return result
 
-    def add_up(self, work: Callable[[Any, Any, RowRange], Any], start: Any = None) -> Any:
+    def add_up(self, work: Work, start: Any = None) -> Any:
         """Add each chunk's result to one running total, which may be larger than any result."""
         shared = dask.delayed([work], traverse=False)  # so that the graph holds it once
-        results = [
-            dask.delayed(partial(_visit, span))(shared, *pair)
-            for span, pair in zip(self.ranges, self._pairs, strict=True)
-        ]
+        return self._total([self._task(shared, each) for each in range(len(self.ranges))], start)
+
+    def relay(self, work: Work, lanes: Lanes) -> Any:
+        """As ``RowSource.relay``. The results move from chunk to chunk, and the rows stay."""
+        shared, results = dask.delayed([work], traverse=False), []
+        for lane in lanes:
+            result = None
+            for number, argument in lane:
+                result = self._task(shared, number, dask.delayed(argument, traverse=False), result)
+            results.append(result)
+        return self._total(results, None)
+
+    def _task(self, shared: Any, number: int, *arguments: Any) -> Any:
+        visit = dask.delayed(partial(_visit, self.ranges[number]))
+        return visit(shared, *self._pieces[number], *arguments)
+
+    def _total(self, results: list[Any], start: Any) -> Any:
         total = dask.delayed(partial(_add, start))()
         for some in chunks(len(results), FAN_IN):
             total = dask.delayed(_add)(total, *results[some])
@@ -124,28 +159,34 @@ def _rows(data: Any, first: int, end: int) -> Any:
     return take_rows(data, slice(first, end))
 
 
-def _visit(
-    span: RowRange, shared: list[Callable[[Any, Any, RowRange], Any]], X: Any, y: Any
-) -> Any:
-    is_whole = count_rows(X) == count_rows(y) == span.end - span.first
-    if not is_whole or (span.signature is not None and span.signature != _signature(X, y)):
+def _has_rows(data: Any) -> bool:
+    return not (data is None or isinstance(data, Real))
+
+
+def _visit(span: RowRange, shared: list[Work], *arguments: Any) -> Any:
+    chunk, earlier = Chunk(*arguments[:4]), arguments[4:]
+    is_whole = all(count_rows(data) == span.end - span.first for data in filter(_has_rows, chunk))
+    if not is_whole or (span.signature is not None and span.signature != _signature(chunk)):
         raise ValueError(
             f"rows {span.first:,} to {span.end - 1:,} changed between two passes, so the holdout "
             "would not be the same rows; persist X and y, or make them deterministic"
         )
     try:
-        return shared[0](X, y, span)
+        return shared[0](*earlier, chunk, span)
     except ValueError as error:
         raise ValueError(f"in the chunk that starts at row {span.first:,}: {error}") from error
 
 
-def _signed(work: Callable[[Any, Any, RowRange], Any], X: Any, y: Any, span: RowRange) -> Any:
-    result = work(X, y, span)
-    return [_signature(X, y)], result
+def _signed(work: Work, chunk: Chunk, span: RowRange) -> Any:
+    result = work(chunk, span)
+    return [_signature(chunk)], result
 
 
-def _signature(X: Any, y: Any) -> int:
-    return zlib.crc32(row_hashes(y).data, zlib.crc32(row_hashes(X).data))
+def _signature(chunk: Chunk) -> int:
+    signature = 0
+    for data in filter(_has_rows, chunk):
+        signature = zlib.crc32(row_hashes(data).data, signature)
+    return signature
 
 
 def _add(*results: Any) -> Any:

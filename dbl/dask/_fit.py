@@ -4,6 +4,7 @@ from copy import copy
 from typing import Any, TypeVar
 
 from dbl._inputs.settings import is_auto, read_count
+from dbl.dask._chunks import Chunk
 from dbl.dask._rows import DaskRows
 from dbl.models._base import KNRModel
 from dbl.models._candidates import is_precomputed, read_candidates
@@ -13,7 +14,14 @@ Model = TypeVar("Model", bound=KNRModel)
 
 
 def fit(
-    model: Model, X: Any, y: Any, *, sample_size: int | str = "auto", n_passes: int = 4
+    model: Model,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    sample_size: int | str = "auto",
+    n_passes: int | str = "auto",
 ) -> Model:
     """Fit a :class:`dbl.KNRClassifier` or a :class:`dbl.KNRRegressor` in place, and return it.
 
@@ -26,11 +34,15 @@ def fit(
         Their rows match by position, and their chunks need not. They are computed once for each
         pass, and must give the same rows each time. Other arrays, such as memory maps, are read
         in chunks by threads of this process.
+    sample_weight, groups : Dask arrays or series, default=None
+        As in the model's ``fit``.
     sample_size : int or "auto", default="auto"
-        The training rows that come to this process, to give the parliament and the metric. "auto"
-        is 200,000, or fewer above 335 columns, and at least ten for each representative.
-    n_passes : int, default=4
-        The passes that improve learned labels, or those of a Brier or a log election for k > 1.
+        The training rows that come to this process, to give a first model. "auto" is 200,000, or
+        fewer above 335 columns, and at least ten for each representative. A learned model also
+        gets some rows of each rare class and category.
+    n_passes : int or "auto", default="auto"
+        The passes of gradient descent over all the rows. "auto" is 24 up to 125,000 rows,
+        and falls with the root of their number. For an election that needs passes it is 4.
 
     Examples
     --------
@@ -48,7 +60,8 @@ def fit(
             "dbl.dask.fit cannot take precomputed distances, which grow as rows x rows"
         )
     size = None if is_auto(sample_size) else read_count(sample_size, "sample_size")
-    passes, settings = read_count(n_passes, "n_passes"), Settings.read(model)
-    source = DaskRows(copy(model), X, y, size, passes)
+    passes = None if is_auto(n_passes) else read_count(n_passes, "n_passes")
+    settings = Settings.read(model)
+    source = DaskRows(copy(model), Chunk(X, y, sample_weight, groups), size, passes)
     candidates = read_candidates(model.metric, source.first_point, settings.kind == "learned")
     return model._fit_to(source, source.empty_inputs, settings, candidates)

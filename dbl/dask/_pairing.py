@@ -16,10 +16,11 @@ Inputs = dict[Any, set[Any]]
 """This maps the key of each task to the keys of the tasks whose results it takes."""
 
 
-def require_paired_rows(X_graph: Any, y_graph: Any, has_array: bool) -> None:
+def require_paired_rows(X_graph: Any, y_graph: Any, has_array: bool, name: str = "y") -> None:
     """Raise if X or y reorders rows in a step that the other does not share.
 
     A graph is None for data that is not Dask's. ``has_array`` says that X or y is a Dask array.
+    Another argument of a fit, of another ``name``, may take the place of y.
     """
     X_tasks, y_tasks = _frame_tasks(X_graph), _frame_tasks(y_graph)
     sides = [_Steps(X_tasks, shared=y_tasks), _Steps(y_tasks, shared=X_tasks)]
@@ -32,9 +33,9 @@ def require_paired_rows(X_graph: Any, y_graph: Any, has_array: bool) -> None:
     )
     if are_merged_apart or any(side.exchanges_rows() for side in sides):
         raise ValueError(
-            "X and y come from frames that are sorted, merged, shuffled or otherwise combined on "
-            "their own, so their rows may not match; pass columns of one data frame, not arrays "
-            "made from them, or persist that frame first"
+            f"X and {name} come from frames that are sorted, merged, shuffled or otherwise "
+            "combined on their own, so their rows may not match; pass columns of one data frame, "
+            "not arrays made from them, or persist that frame first"
         )
 
 

@@ -12,32 +12,36 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dbl import _core
 from dbl._inputs.columns import column_names, record_columns, require_same_columns
 from dbl._inputs.fingerprint import SAVED_WITHOUT_EVIDENCE
 from dbl._inputs.matrices import require_rows
 from dbl._inputs.sequences import read_weights
 from dbl._inputs.settings import is_auto, read_count, read_threads
 from dbl._inputs.tables import column_kinds
-from dbl._model.committee import CommitteeModel
 from dbl._model.embedding import Embedding
+from dbl._random import draw_seeds
 from dbl._types import Floats, Integers, Points
 from dbl.bounds._constraints import LabelConstraint
 from dbl.bounds._split import read_groups
 from dbl.metrics import Custom, Metric
 from dbl.models._candidates import Candidate, first_reader, is_precomputed, read_candidates
-from dbl.models._committee_votes import add_committee_votes
 from dbl.models._election import VoteTotals
 from dbl.models._evidence import OMITTED_EVIDENCE, Evidence
 from dbl.models._examining import ExaminingModel
-from dbl.models._fit import FitResult, add_votes, fit
+from dbl.models._fit import FitResult, fit
 from dbl.models._progress import progress_bar
-from dbl.models._rows import Batch, MemoryRows, RowSource
+from dbl.models._rows import Batch, MemoryRows, RowSource, TrainingRows, relative_weights
 from dbl.models._selection import Choice
 from dbl.models._settings import Settings
 from dbl.models._shrinking.weighing import make_scales
+from dbl.models._stream.recognition import followed
+from dbl.models._stream.refit import within_rows
+from dbl.models._stream.rows import StreamRows
+from dbl.models._stream.stream import Request, Stream
+from dbl.models._stream.votes import Fitted, with_votes
 from dbl.models._truth import Truth
-
-PARTIAL_FIT_PASSES = 20
+from dbl.models._wrappers import find_wrapper
 
 ReadTruth = Callable[[int], Truth]
 """Validates y, given the number of rows of X."""
@@ -59,6 +63,9 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         "_vote_totals",
         "_fingerprint",
     )
+    _private_attributes = ("_stream",)
+    _stream: Stream | None = None
+    _loss: Any
     shape_: LabelConstraint
     _vote_totals: VoteTotals | None
     """None if the labels are factored, and so can take no further votes."""
@@ -154,6 +161,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         self._model, self._vote_totals = result.model, result.vote_totals
         self._evidence, self._fingerprint = result.evidence, result.fingerprint
         self._reference, self._calibration = result.reference, result.calibration
+        self._forget("_stream")
         self._keep_description(result.choice, result.sample, X)
 
     def _keep_description(self, choice: Choice, sample: Batch, X: Any) -> None:
@@ -182,50 +190,82 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         return None if self.max_bytes is None else read_count(self.max_bytes, "max_bytes")
 
     def _partial_fit(self, X: Any, read_truth: ReadTruth, sample_weight: Any) -> Self:
-        if not hasattr(self, "shape_"):
-            # The next call would void a certificate, so by default every row votes. A single
-            # parliament, unlike a committee, leaves all that it knows of the labels to votes.
-            holdout = 0 if is_auto(self.holdout) else self.holdout
-            settings = replace(Settings.read(self), holdout=holdout, allows_committee=False)
-            return self._fit_in_memory(settings, X, read_truth, sample_weight)
         changed = copy(self)  # attributes are replaced, never changed, so a failure loses nothing
-        changed._add_rows(X, read_truth, sample_weight)
+        X = list(X) if isinstance(X, Iterator) else X
+        if hasattr(self, "shape_"):
+            changed._add_rows(X, read_truth, sample_weight)
+        else:
+            changed._start_stream(X, read_truth, sample_weight)
+            changed._fitted_by = find_wrapper(self)
         self.__dict__ = changed.__dict__
         return self
+
+    def _start_stream(self, X: Any, read_truth: ReadTruth, sample_weight: Any) -> None:
+        # The next call would void a certificate, so by default no row is held out.
+        settings = Settings.read(self)
+        settings = replace(settings, holdout=0 if is_auto(self.holdout) else self.holdout)
+        candidates = read_candidates(self.metric, X, settings.kind == "learned")
+        batch = read_batch(first_reader(candidates), settings.threads, X, read_truth, sample_weight)
+        if settings.holdout == 0:
+            settings = within_rows(settings, len(TrainingRows.of(batch, batch.numbers[:0])))
+        self._fit_to(MemoryRows(batch), X, settings, candidates)
+        if self._keeps_learning and self._vote_totals is not None:
+            batch = replace(batch, points=batch.points_under(self._model.reader))
+            rows = StreamRows.of(batch, 0, self._stream_generator())
+            self._stream = Stream.first(rows, self._vote_totals.unit)
 
     def _add_rows(self, X: Any, read_truth: ReadTruth, sample_weight: Any) -> None:
         points, threads = self._read_new_points(X), read_threads(self.n_jobs)
         require_rows(points)
-        refusal = "partial_fit cannot add votes to {}; use fit on all the rows".format
-        if self._fingerprint.is_omitted:
-            raise ValueError(refusal("a model that was saved with evidence=False"))
-        if self.max_bytes is not None:
-            raise ValueError(
-                refusal("a model with max_bytes, whose labels are too coarse for them")
-            )
-        if self._vote_totals is None:
-            raise ValueError(refusal("factored labels"))
-        rows = points.shape[0]
-        truth = self._extend_truth(read_truth(rows))
+        n_rows = points.shape[0]
+        self._refuse_finished_model()
+        truth = self._extend_truth(read_truth(n_rows))
+        assert self._vote_totals is not None
+        fitted = Fitted(self._model, self._vote_totals, self._reference)
+        columns = (truth, read_weights(sample_weight, n_rows), None, np.arange(n_rows), threads)
+        batch = Batch(X, points, self._model.reader, *columns)
+        relative_weights(batch, fitted.totals.unit)  # which refuses any that are out of range
+        fitted = (
+            self._learn_further(fitted, batch)
+            if self._keeps_learning
+            else with_votes(fitted, batch)
+        )
+        self._model, self._vote_totals, self._reference = fitted
+        self._fingerprint = self._fingerprint.extended(self._canonical_points(points), threads)
+        self._evidence = Evidence(np.empty(0, np.int64), is_outdated=True)
+        self._calibration = None
+
+    def _learn_further(self, fitted: Fitted, batch: Batch) -> Fitted:
+        request = Request(Settings.read(self), self.metric, self._stream_generator())
+        n_earlier = self._fingerprint.n_rows
+        if len(rows := StreamRows.of(batch, n_earlier, request.random)) == 0:
+            return fitted
+        before = self._stream or Stream.resumed(fitted, n_earlier, rows, request)
+        self._stream, learned = before.learn(fitted, rows, request)
+        changes = ((before, self._stream), (fitted.model, learned.model))
+        self._fingerprint = followed(self._fingerprint, *changes, batch.threads)
+        return learned
+
+    def _refuse_finished_model(self) -> None:
         for is_faulty, fault in [
-            (not truth.adds_up, "the medians of loss='absolute'"),
+            (self._fingerprint.is_omitted, "a model that was saved with evidence=False"),
+            (self.max_bytes is not None, "a model with max_bytes, whose labels are too coarse"),
+            (self._vote_totals is None, "factored labels"),
+            (self._loss is _core.TargetLoss.absolute, "the medians of loss='absolute'"),
             (is_precomputed(self.metric_), "a model of precomputed distances"),
             (getattr(self, "class_weight", None) == "balanced", "class_weight='balanced'"),
         ]:
             if is_faulty:
-                raise ValueError(refusal(fault))
-        weights = read_weights(sample_weight, rows)
-        reader, totals = self._model.reader, self._vote_totals
-        batch = Batch(X, points, reader, truth, weights, None, np.arange(rows), threads)
-        if isinstance(self._model, CommitteeModel):
-            result: Any = add_committee_votes(batch, self._model, totals, PARTIAL_FIT_PASSES)
-        else:
-            source = MemoryRows(batch, PARTIAL_FIT_PASSES)
-            result = add_votes(source, truth, self._model, totals, threads)
-        self._model, self._vote_totals = result
-        self._fingerprint = self._fingerprint.extended(self._canonical_points(points), threads)
-        self._evidence = Evidence(np.empty(0, np.int64), is_outdated=True)
-        self._calibration = None
+                raise ValueError(f"partial_fit cannot add rows to {fault}; use fit on all the rows")
+
+    @property
+    def _keeps_learning(self) -> bool:
+        return isinstance(self.parliament, str) and self.parliament == "learned"
+
+    def _stream_generator(self) -> np.random.Generator:
+        """Each batch gets draws of its own, also from a fixed seed."""
+        seeds = draw_seeds(self.random_state, count=4, bits=31)
+        return np.random.default_rng([*seeds, self._fingerprint.n_rows])
 
     def transform(self, X: Any) -> Points:
         """Return the points as the model compares them with ``representatives_``.

@@ -92,6 +92,16 @@ class ClassTruth:
     def task(self, weights: Floats) -> ClassTask:
         return ClassTask(self.values, weights)
 
+    def further_task(self, weights: Floats, labels: ClassLabels) -> ClassTask:
+        known = labels.matrix()[-1:]
+        known.data = known.data.clip(min=1e-100) * (known.data > 0)
+        return ClassTask(sparse.vstack([self.values, known], format="csr"), np.append(weights, 1))
+
+    def with_values(self, values: Floats) -> Self:
+        rows = sparse.csr_array(values * (values >= values.max(axis=1, keepdims=True) / 1000))
+        rows.data /= np.repeat(rows.sum(axis=1), np.diff(rows.indptr))
+        return replace(self, labels=Labels(self.labels.classes, rows, soft=True))
+
     def elect(self, election: Election) -> tuple[ClassLabels, VoteTotals]:
         if election.totals.is_learned:
             return refine_scores(election)
@@ -135,6 +145,11 @@ class ClassTruth:
     def misses(self, values: Floats) -> Floats:
         misses: Floats = (values.argmax(axis=1) != self.main_classes()).astype(np.float64)
         return misses
+
+    def losses(self, values: Floats, labels: Any) -> Floats:
+        rows = self.values.tocoo()
+        surprises = -rows.data * np.log(values[rows.coords].clip(1e-6, 1))
+        return np.bincount(rows.row, surprises, len(values)).astype(np.float64)
 
     def score(self, details: Details, ranked: Integers) -> ScoredRows:
         chances = details.values

@@ -7,7 +7,7 @@ it was. That is exact for k = 1, for winner-takes-all and for means.
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -93,6 +93,20 @@ class VoteTotals:
     def of_learning(cls, total: float, size: int, unit: float) -> Self:
         """Equal shares stand in for the true ones, which would take a search of every row."""
         return cls(np.append(np.full(size, total / size), total), unit, is_learned=True)
+
+    def reseated(self, origins: Integers) -> "VoteTotals":
+        """Follow the representatives, given the earlier number of each, or -1 for a new one."""
+        masses, votes = (
+            np.append(self.masses[origins] * (origins >= 0), self.masses[-1]),
+            self.votes,
+        )
+        if votes is not None:  # new representatives come last in a single parliament
+            kept = origins[origins >= 0]
+            owners, *rest = (
+                each[np.isin(votes.representatives, kept)] for each in vars(votes).values()
+            )
+            votes = ClassVotes(np.searchsorted(kept, owners), *rest)
+        return replace(self, masses=masses, votes=votes)
 
     def label_masses(self) -> Floats:
         """Return the weight of the rows that use each row of L."""

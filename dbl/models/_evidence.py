@@ -18,7 +18,7 @@ from dbl.bounds._calibration import Calibration, Draw, ScoredRows
 from dbl.bounds._constraints import LabelConstraint, MetricCover, factored_average
 from dbl.bounds._held_out import LEFT_OUT, NO_HOLDOUT, Holdout, measure_losses
 from dbl.bounds._in_sample import METHODS, ClassSummary
-from dbl.bounds._repeats import HeldRepeats, count_units, held_columns
+from dbl.bounds._repeats import HeldRepeats, UnitCounts, count_units, held_columns
 from dbl.models._constraints import ConstraintGrid
 from dbl.models._counting import NO_ROWS, CountedRows, RowCounter, no_outside_choice
 from dbl.models._rows import Batch, RowSource, merging_encoder
@@ -102,14 +102,14 @@ class Measurement:
         else:
             near = batch.membership(model.unlabelled, held)
             results = batch.truth.assess(near, model.labels, held, batch.threads)
-        units = batch.numbers if batch.groups is None else batch.groups
-        copied_units = np.unique(units[is_copy])
+        copies = np.arange(len(batch.numbers))[is_copy]
+        copied_groups = None if batch.groups is None else batch.groups[copies]
         of_holdout = (  # once added up, the last three are the last arguments of _holdout
             [results],
             self._scores(batch, held),
             [held_columns(batch.points, held, len(self.held))] * (len(held) > 0),
             count_units(self.held_values, batch.hashes, batch.groups),
-            np.array([len(copied_units), len(np.intersect1d(copied_units, units[held]))]),
+            UnitCounts.of(2, np.isin(copies, held).astype(np.int64), copied_groups),
         )
         return keys, sums, of_holdout
 
@@ -152,7 +152,7 @@ def measure(
     random: np.random.Generator,
 ) -> tuple[Evidence, Calibration | None, Fingerprint]:
     split, seed = shaper.split, int(random.integers(2**63))
-    groups = None if source.groups is None else source.groups[split.held]
+    groups = split.held_groups
     draw = Draw.of(len(split.held), groups, model.n_outputs, random)
     counter = RowCounter.of(shaper, shaped) if isinstance(shaped, ShapedModel) else None
     sample = _as_compared_by(model, shaper.sample)
@@ -187,12 +187,13 @@ def _holdout(
     size: int,
     held_hashes: Hashes,
     columns: list[Any],
-    occurrences: Any,
-    copy_counts: Integers,
+    occurrences: UnitCounts,
+    copy_counts: UnitCounts,
 ) -> Holdout:
     repeats = HeldRepeats.of(held_hashes, groups, occurrences, np.concatenate(columns))
     assumption = no_outside_choice("The held-out rows", shaper.settings.kind == "given")
-    n_copies = _count_copies(size, *copy_counts.tolist())
+    in_training, suspects = copy_counts.counts().tolist()
+    n_copies = _count_copies(size, in_training + suspects, suspects)
     return Holdout.of(groups, repeats, assumption, n_copies)
 
 

@@ -2,19 +2,16 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from dbl._inputs.fingerprint import Fingerprint
-from dbl._model.model import AnyModel, Model
+from dbl._model.model import AnyModel
 from dbl._model.reference import Reference
 from dbl._random import private_generator
 from dbl.bounds._calibration import Calibration
 from dbl.models._candidates import Candidate
 from dbl.models._constraints import ConstraintGrid
-from dbl.models._election import Election, VoteTotals
+from dbl.models._election import VoteTotals
 from dbl.models._evidence import Evidence, measure
-from dbl.models._labelling import Polling, finish_model
-from dbl.models._parliament import Parliament
+from dbl.models._labelling import finish_model
 from dbl.models._reference import describe_training_rows
 from dbl.models._rows import Batch, RowSource
 from dbl.models._selection import Choice, choose
@@ -23,7 +20,6 @@ from dbl.models._shaping import Advance, Shaper
 from dbl.models._shrinking.budget import shrink
 from dbl.models._shrinking.weighing import Scales
 from dbl.models._split import RowSplit
-from dbl.models._truth import Truth
 
 
 class FitResult(NamedTuple):
@@ -45,9 +41,12 @@ def fit(
     settings: Settings,
     candidates: list[Candidate],
     advance: Advance,
-    scales: Scales,
+    scales: Scales | None,
 ) -> FitResult:
-    """Split, choose, shape, label, shrink, describe and measure. Nothing precedes the split."""
+    """Split, choose, shape, label, shrink, describe and measure. Nothing precedes the split.
+
+    The scales are needed under a budget.
+    """
     random = private_generator(settings.random_state)
     # Choices draw from a stream of their own, so the winner is what naming it would give.
     random_for_choices = random.spawn(1)[0]
@@ -58,7 +57,7 @@ def fit(
 
     # 2. Choose among any metrics and constraints on the labels, on that sample.
     grid = ConstraintGrid.read(*settings.constraints, sample.truth)
-    shaper = Shaper(settings, candidates, split, sample)
+    shaper = Shaper(settings, candidates, source, split, sample)
     step = 1 / (1 + len(candidates) * (settings.lists_metrics or grid.is_choice))
     choice = choose(shaper, grid, random_for_choices, lambda share: advance(share * step))
 
@@ -82,17 +81,3 @@ def fit(
     return FitResult(
         model, reference, choice, vote_totals, evidence, calibration, fingerprint, sample
     )
-
-
-def add_votes(
-    source: RowSource, truth: Truth, model: Model, totals: VoteTotals, threads: int
-) -> tuple[Model, VoteTotals]:
-    """Repeat step 4 with further rows, as ``partial_fit`` does."""
-    unlabelled = model.unlabelled
-    poll = Polling(unlabelled, np.empty(0, np.int64), totals.unit).poll(source)
-    if poll(lambda rows: len(rows.weights)) is None:
-        return model, totals
-    parliament, passes = Parliament.of(unlabelled.search), source.max_passes
-    election = Election(parliament, unlabelled.k, poll, totals, model.labels, passes, threads)
-    labels, totals = truth.elect(election)
-    return Model(unlabelled, labels), totals

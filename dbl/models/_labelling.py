@@ -11,10 +11,10 @@ from dbl._caching import cached_property
 from dbl._model.committee import CommitteeModel
 from dbl._model.labels import TargetLabels
 from dbl._model.model import AnyModel, Model, UnlabelledModel
-from dbl._types import Floats, Integers
+from dbl._types import Integers
 from dbl.bounds._constraints import FULL, LabelConstraint
 from dbl.models._election import Election, ElectionRows, Poll, VoteTotals
-from dbl.models._rows import Batch, RowSource
+from dbl.models._rows import Batch, RowSource, relative_weights
 from dbl.models._shaping import ShapedModel, Shaper
 
 
@@ -22,7 +22,7 @@ class SampleLabeller:
     """Fits labels under any constraint to the rows that shaped a model, by one election at most."""
 
     def __init__(self, shaper: Shaper, shaped: ShapedModel) -> None:
-        self._sample, self._shaped = shaper.sample, shaped
+        self._shaper, self._sample, self._shaped = shaper, shaper.sample, shaped
         self._is_trial = len(shaped.training) < len(shaper.training)
 
     def labels(self, constraint: LabelConstraint) -> Any:
@@ -34,8 +34,7 @@ class SampleLabeller:
         """Return the votes behind the labels of full rank."""
         if self._shaped.learned_labels is None:
             return self._elected[1]
-        training, size = self._shaped.training, len(self._shaped.parliament)
-        return VoteTotals.of_learning(float(training.weights.sum()), size, training.unit)
+        return self._shaper.learned_totals(len(self._shaped.parliament), self._shaped.has_descended)
 
     @cached_property
     def _rows(self) -> ElectionRows:
@@ -70,10 +69,7 @@ def finish_model(
     constraint: LabelConstraint,
 ) -> Labelled:
     if isinstance(shaped, CommitteeModel):
-        weights, unit = shaper.training.weights, shaper.training.unit
-        return Labelled(
-            shaped, shaped, VoteTotals.of_learning(float(weights.sum()), len(shaped), unit)
-        )
+        return Labelled(shaped, shaped, shaper.learned_totals(len(shaped)))
     labels, totals = _fit_labels(source, shaper, shaped, constraint)
     return Labelled(shaped, Model(shaped.unlabelled, labels), totals)
 
@@ -82,7 +78,8 @@ def _fit_labels(
     source: RowSource, shaper: Shaper, shaped: ShapedModel, constraint: LabelConstraint
 ) -> tuple[Any, VoteTotals | None]:
     split, truth, labeller = shaper.split, shaper.sample.truth, SampleLabeller(shaper, shaped)
-    if split.samples_everything or not truth.adds_up:
+    is_finished = shaped.has_descended and shaped.learned_labels is not None and constraint == FULL
+    if split.samples_everything or is_finished or not truth.adds_up:
         return labeller.labels(constraint), labeller.totals() if constraint == FULL else None
     # Learned labels have heard the sample already. An election starts afresh from all the rows,
     # and so do the factors of classes, since learned scores are not shares that could be factored.
@@ -126,12 +123,3 @@ class Polling:
         places = batch.places_without(self.skipped)
         places = places[weights[places] > 1e-100]
         return batch.election_rows(self.model, places, weights[places])
-
-
-def relative_weights(batch: Batch, unit: float) -> Floats:
-    """Return the weights of further rows, class weights included, in the unit of the first."""
-    with np.errstate(over="ignore", under="ignore"):
-        weights = batch.weights * batch.truth.weight_factors() / unit
-    if not weights.max() < 1e100:
-        raise ValueError("sample_weight is over 1e100 times that of the first rows")
-    return weights

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,6 +13,7 @@ from dbl._inputs.columns import has_named_columns, require_recorded_columns
 from dbl._inputs.fingerprint import Fingerprint, is_watching, unwatched
 from dbl._inputs.frames import holds_records, lone_column, read_records
 from dbl._inputs.labels import plain_label
+from dbl._inputs.memory_maps import blocks_of, is_large_map
 from dbl._inputs.settings import is_list, read_threads
 from dbl._inputs.tables import require_known_kinds
 from dbl._model.model import AnyModel, Model
@@ -110,12 +112,26 @@ class MetricModel(Saveable, BaseEstimator):
         return {"predictor": record, "names": [classes, columns]}
 
     def _classify(self, X: Any) -> Integers:
-        points = self._read_new_points(X)
-        return self._model.classify(points, read_threads(self.n_jobs))
+        winners: Integers = self._answer("classify", X)
+        return winners
 
     def _values(self, X: Any) -> Floats:
-        points = self._read_new_points(X)
-        return self._model.values(points, read_threads(self.n_jobs))
+        values: Floats = self._answer("values", X)
+        return values
+
+    def _answer(self, method: str, X: Any, may_divide: bool = True) -> Any:
+        """Call the model's method. A watcher must see all the rows at once, even those of a map."""
+        if not (may_divide and is_large_map(X)) or is_watching():
+            points = self._read_new_points(X)
+            return getattr(self._model, method)(points, read_threads(self.n_jobs))
+        self._require_fitted()
+        answers = []
+        for first, block in blocks_of(X):
+            try:
+                answers.append(self._answer(method, block, may_divide=False))
+            except ValueError as error:
+                raise ValueError(f"in the block that starts at row {first:,}: {error}") from error
+        return np.concatenate(answers)
 
     def __sklearn_tags__(self) -> Any:
         tags, is_pairwise = super().__sklearn_tags__(), is_precomputed(self.metric)

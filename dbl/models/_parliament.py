@@ -16,6 +16,9 @@ from dbl._types import Floats, Integers, Points
 from dbl.metrics import Metric
 from dbl.models._kmeans import cluster
 
+MOST_SEATS = 10_000
+"""Of a parliament whose size is left to the fit."""
+
 
 @dataclass(frozen=True)
 class Parliament:
@@ -67,7 +70,7 @@ def read_size(size: Any, n_training: int, n_held: int, n_classes: int) -> int:
     """``n_held`` counts rows or groups, whichever the holdout was drawn in."""
     if is_auto(size):
         rows = n_training + n_held
-        usual = min(rows // 10, 16 * math.isqrt(rows), 10_000)
+        usual = min(rows // 10, 16 * math.isqrt(rows), MOST_SEATS)
         return min(max(usual, 32, n_classes), n_training)
     if read_count(size, "n_representatives") > n_training:
         raise ValueError(

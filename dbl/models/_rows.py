@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from dbl._types import Floats, Integers, Points
 from dbl.metrics import Metric
 from dbl.models._election import ElectionRows
 from dbl.models._truth import Truth
+
+BATCH_ROWS = 2**15
+"""A worker takes so many of a chunk's rows at a time, which bounds its memory."""
 
 
 def canonical(points: Points, reader: Metric, encoder: Encoder | None) -> Points:
@@ -62,6 +65,12 @@ class Batch:
 
     def places_without(self, numbers: Integers) -> Integers:
         return np.delete(np.arange(len(self.numbers)), self.places(numbers))
+
+    def rows_of_groups(self, groups: Integers) -> tuple[Integers, Integers]:
+        """Return the numbers of the rows in these groups, and the group of each."""
+        assert self.groups is not None
+        is_member = np.isin(self.groups, groups)
+        return self.numbers[is_member], self.groups[is_member]
 
     def points_under(self, metric: Metric) -> Points:
         if metric == self.metric:
@@ -147,23 +156,49 @@ class TrainingRows:
         return TrainingRows(self.places[chosen], self.weights[chosen], groups, self.unit)
 
 
+def relative_weights(batch: Batch, unit: float) -> Floats:
+    """Return the weights of further rows, class weights included, in the unit of the first."""
+    with np.errstate(over="ignore", under="ignore"):
+        weights = batch.weights * batch.truth.weight_factors() / unit
+    if not weights.max() < 1e100:
+        raise ValueError("sample_weight is over 1e100 times that of the first rows")
+    return weights
+
+
+class Survey(NamedTuple):
+    """What must be known of the rows outside the holdout, before any is drawn."""
+
+    unused: Integers
+    """The held-out rows and any that have no weight, ascending."""
+    lone_share: float
+    """That of the other rows which are the only one of their class."""
+    rare_rows: Callable[[Integers], Integers]
+    """Returns those that a sample of these rows needs, to show the rare classes and categories."""
+
+
+Lanes = list[list[tuple[int, Any]]]
+"""For each lane, the numbers of its chunks in turn, each with an argument for the work on it."""
+
+
 class RowSource(Protocol):
     """All the rows of a fit, wherever they are."""
 
     n_rows: int
-    groups: Integers | None
+    n_groups: int | None
+    n_chunks: int
     sample_size: int
     """So many training rows may come into memory, to shape the model."""
     most_held: int
     """The most rows that holdout="auto" takes."""
+    n_passes: int | None
+    """How often descent reads the rows beyond the sample. None leaves it to their number."""
     max_passes: int | None
     """How often an election may read the rows. None means until it converges."""
 
-    def unused_rows(self, held: Integers) -> Integers:
-        """Return the held-out rows and any that have no weight, ascending."""
+    def rows_of_groups(self, groups: Integers) -> tuple[Integers, Integers]:
+        """Return the rows of these groups, ascending, and the group of each."""
 
-    def is_gallery(self, held: Integers) -> bool:
-        """Tell from the other rows whether many held-out ones are the only row of their class."""
+    def survey(self, held: Integers, seeks_rare_rows: bool) -> Survey: ...
 
     def sample(self, sampled: Integers, held: Integers) -> tuple[Batch, Hashes]:
         """Return a batch with at least the sampled rows, and the hashes of the held-out rows."""
@@ -171,22 +206,38 @@ class RowSource(Protocol):
     def reduce(self, work: Callable[[Batch], Any], start: Any = None) -> Any:
         """Make one pass over the rows, and add the result of each batch to ``start``, in order."""
 
+    def relay(self, work: Callable[[Any, Any, Batch], Any], lanes: Lanes) -> Any:
+        """Add up the last results of the lanes, in order.
+
+        ``work`` gets a chunk's argument, the result before it in its lane or None, and its rows.
+        """
+
 
 class MemoryRows:
     """A source of one batch: the rows of ``fit``, or the further rows of ``partial_fit``."""
 
-    def __init__(self, batch: Batch, max_passes: int | None = None) -> None:
-        self._batch, self.groups, self.max_passes = batch, batch.groups, max_passes
+    n_chunks = 1
+    n_passes: int | None = None
+    max_passes: int | None = None
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
         self.n_rows = self.sample_size = self.most_held = len(batch.numbers)
+        self.n_groups = None if batch.groups is None else int(batch.groups.max()) + 1
 
-    def unused_rows(self, held: Integers) -> Integers:
-        return np.delete(self._batch.numbers, TrainingRows.of(self._batch, held).places)
+    def rows_of_groups(self, groups: Integers) -> tuple[Integers, Integers]:
+        return self._batch.rows_of_groups(groups)
 
-    def is_gallery(self, held: Integers) -> bool:
-        return self._batch.truth.take(TrainingRows.of(self._batch, held).places).lone_share() > 0.25
+    def survey(self, held: Integers, seeks_rare_rows: bool) -> Survey:
+        places = TrainingRows.of(self._batch, held).places
+        lone_share = self._batch.truth.take(places).lone_share()
+        return Survey(np.delete(self._batch.numbers, places), lone_share, lambda sampled: sampled)
 
     def sample(self, sampled: Integers, held: Integers) -> tuple[Batch, Hashes]:
         return self._batch, self._batch.hashes[held]
 
     def reduce(self, work: Callable[[Batch], Any], start: Any = None) -> Any:
         return added(start, work(self._batch))
+
+    def relay(self, work: Callable[[Any, Any, Batch], Any], lanes: Lanes) -> Any:
+        raise AssertionError("the sample of these rows is all of them, so none is left to relay")

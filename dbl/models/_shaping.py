@@ -10,16 +10,20 @@ import numpy as np
 from dbl import _core
 from dbl._inputs.settings import is_auto
 from dbl._model.committee import CommitteeModel
-from dbl._model.model import UnlabelledModel
+from dbl._model.model import AnyModel, Model, UnlabelledModel
 from dbl._types import Integers, Points
 from dbl.metrics import Metric
 from dbl.metrics._learned import RawRows
 from dbl.models._candidates import Candidate
+from dbl.models._descent.choice import student_of
+from dbl.models._descent.lessons import Lesson
+from dbl.models._descent.rounds import learn_from_chunks
+from dbl.models._election import VoteTotals
 from dbl.models._learning.choice import learn_freely, learn_only_a_committee, learn_parliament
 from dbl.models._learning.examples import Examples, Sizes, tempered
 from dbl.models._learning.run import Learned
 from dbl.models._parliament import Parliament, cluster_parliament, read_parliament, read_size
-from dbl.models._rows import Batch, TrainingRows
+from dbl.models._rows import Batch, RowSource, TrainingRows
 from dbl.models._settings import Settings
 from dbl.models._split import RowSplit
 
@@ -39,6 +43,8 @@ class ShapedModel:
     training: TrainingRows
     """The rows that shaped it."""
     learned_labels: Any = None
+    has_descended: bool = False
+    """Whether it went on to learn from the rows beyond the sample."""
 
     def own_places(self, points: Points) -> Integers | None:
         """Return the representatives' places among the sample's points, if they are such points."""
@@ -49,10 +55,15 @@ class Shaper:
     """Makes shaped models from the sample of one fit, under any of the candidate metrics."""
 
     def __init__(
-        self, settings: Settings, candidates: list[Candidate], split: RowSplit, sample: Batch
+        self,
+        settings: Settings,
+        candidates: list[Candidate],
+        source: RowSource,
+        split: RowSplit,
+        sample: Batch,
     ) -> None:
         self.settings, self.split, self.sample = settings, split, sample
-        self._candidates = candidates
+        self._candidates, self._source = candidates, source
         self.training = TrainingRows.of(sample, split.held)
         self.drawn_places: Integers = np.searchsorted(sample.numbers, split.drawn)
         places = np.searchsorted(sample.numbers, split.for_metrics)
@@ -89,7 +100,7 @@ class Shaper:
         # With one neighbour, nothing but the labels would have a gradient.
         learned = learn_parliament(examples, metric, sizes, None if settings.k == 1 else settings.k)
         assert learned is not None
-        return self._with_learned(learned, points, training)
+        return self._with_learned(learned, examples, training)
 
     def shape_freely(
         self, metric_index: int, random: np.random.Generator, advance: Advance
@@ -101,13 +112,12 @@ class Shaper:
         examples = self._examples(metric, self.training, random, advance)
         learned = learn_freely(examples, metric, self._sizes(examples))
         if isinstance(learned, CommitteeModel):
-            return learned
-        return self._with_learned(learned, examples.points, self.training)
+            return self._descended(learned, examples) or learned
+        return self._with_learned(learned, examples, self.training)
 
     def allows_committee(self, metric_index: int) -> bool:
         is_free = self.settings.allows_committee and self._candidates[metric_index].is_free
-        # Only votes could bring in the rows beyond the sample, and those move a committee little.
-        return is_free and self.sample.truth.keeps_learned_labels and self.split.samples_everything
+        return is_free and self.sample.truth.keeps_learned_labels
 
     def shape_committee(
         self, metric_index: int, random: np.random.Generator, most_entries: float
@@ -115,7 +125,14 @@ class Shaper:
         """Return None if no committee suits the rows."""
         metric = self.metrics[metric_index]
         examples = self._examples(metric, self.training, random, lambda share: None)
-        return learn_only_a_committee(replace(examples, most_entries=most_entries), metric)
+        examples = replace(examples, most_entries=most_entries)
+        committee = learn_only_a_committee(examples, metric)
+        return committee and (self._descended(committee, examples) or committee)
+
+    def learned_totals(self, size: int, has_descended: bool = True) -> VoteTotals:
+        """Return the weight behind learned labels: that of the sample, or of all training rows."""
+        weight = float(self.training.weights.sum()) * (self.split.growth if has_descended else 1)
+        return VoteTotals.of_learning(weight, size, self.training.unit)
 
     def _examples(
         self, metric: Metric, training: TrainingRows, random: np.random.Generator, advance: Advance
@@ -139,14 +156,36 @@ class Shaper:
         return Sizes(least, size, max(size, min(len(examples), MOST_GROWN)), floor)
 
     def _with_learned(
-        self, learned: Learned, points: Points, training: TrainingRows
+        self, learned: Learned, examples: Examples, training: TrainingRows
     ) -> ShapedModel:
-        shaped = self._shaped(learned.parliament, points, training, learned.embedding)
+        shaped = self._shaped(learned.parliament, examples.points, training, learned.embedding)
+        sharing = (learned.n_neighbors, _core.Weights.softmax, learned.sharpness)
+        unlabelled = UnlabelledModel(shaped.unlabelled.search, *sharing, learned.embedding)
+        model = Model(unlabelled, learned.labels)
+        if training is self.training and (descended := self._descended(model, examples)):
+            model, parliament = descended, Parliament.of(descended.unlabelled.search)
+            shaped = self._shaped(parliament, examples.points, training, model.embedding)
+            shaped = replace(shaped, has_descended=True)
         is_softmax = self.settings.weighting is _core.Weights.softmax
         if self.settings.k == 1 or not is_softmax or not self.sample.truth.keeps_learned_labels:
             return shaped
-        unlabelled = replace(shaped.unlabelled, k=learned.n_neighbors, sharpness=learned.sharpness)
-        return replace(shaped, unlabelled=unlabelled, learned_labels=learned.labels)
+        return replace(shaped, unlabelled=model.unlabelled, learned_labels=model.labels)
+
+    def _descended(self, model: AnyModel, examples: Examples) -> Any:
+        """Return the model after it has learned from the rows beyond the sample, if it can."""
+        if self.split.samples_everything or (student := student_of(model)) is None:
+            return None
+        random, threads = examples.random, examples.threads
+        training = self.training.take(random.permutation(len(self.training)))
+        features = student.features(examples.points[training.places], threads)
+        sample = Lesson(features, self.sample.truth.take(training.places), training.weights)
+        may_grow = is_auto(self.settings.size) and examples.most_entries == math.inf
+        room, grown = min(student.room(self.split.growth), len(sample) // 4), student
+        if may_grow and room > 0:
+            seated = sample.take(student.neediest(sample, room, random, threads))
+            grown = student.with_seats(seated, threads)
+        rows = (self._source, self.split, sample, training.unit)
+        return learn_from_chunks(student, grown, *rows, random, threads).model
 
     def _shaped(
         self, parliament: Parliament, points: Points, training: TrainingRows, embedding: Any = None

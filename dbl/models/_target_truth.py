@@ -80,6 +80,13 @@ class TargetTruth:
     def task(self, weights: Floats) -> TargetTask:
         return TargetTask(self.values, weights, self.loss)
 
+    def further_task(self, weights: Floats, labels: TargetLabels) -> TargetTask:
+        targets = np.vstack([self.values.clip(labels.lowest, labels.highest), labels.rows])
+        return TargetTask(targets, np.pad(weights, (0, len(labels.rows)), "mean"), self.loss)
+
+    def with_values(self, values: Floats) -> Self:
+        return replace(self, values=values)
+
     def elect(self, election: Election) -> tuple[TargetLabels, VoteTotals]:
         if election.totals.is_learned:
             return refine_targets(election)
@@ -123,6 +130,13 @@ class TargetTruth:
 
     def misses(self, values: Floats) -> Floats:
         return TargetResults.of(values, self.values, 0, None).misses
+
+    def losses(self, values: Floats, labels: Any) -> Floats:
+        """Each output counts as a share of its range."""
+        reaches = np.maximum(labels.highest / 2 - labels.lowest / 2, 5e-324)
+        misses = (values / 2 - self.values.clip(labels.lowest, labels.highest) / 2) / reaches
+        losses: Floats = lengths(misses) ** (2 if self.adds_up else 1)
+        return losses
 
     def score(self, details: Details, ranked: Integers) -> ScoredRows:
         return ScoredRows.of_targets(

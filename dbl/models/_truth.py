@@ -55,6 +55,12 @@ class Truth(Protocol):
     def task(self, weights: Floats) -> Task:
         """Return what gradient descent is to learn."""
 
+    def further_task(self, weights: Floats, labels: Any) -> Task:
+        """Return a task that can hold these labels. It has spare examples after the rows."""
+
+    def with_values(self, values: Floats) -> Self:
+        """Return other rows, for which these probabilities or outputs are the truth."""
+
     def elect(self, election: Election) -> tuple[Any, VoteTotals]:
         """Return labels of full rank, and the votes behind them."""
 
@@ -80,6 +86,9 @@ class Truth(Protocol):
 
     def misses(self, values: Floats) -> Floats:
         """Return how far off these probabilities or outputs are: 0 or 1 for a class."""
+
+    def losses(self, values: Floats, labels: Any) -> Floats:
+        """Return the bounded loss of these answers, which a model with these labels gave."""
 
     def score(self, details: Details, ranked: Integers) -> ScoredRows:
         """Return the scores of these answers. The ``ranked`` rows count towards any AUCs."""

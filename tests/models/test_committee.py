@@ -117,15 +117,16 @@ def test_edit_distance_wins_where_ngrams_are_blind(random):
     assert dbl.KNRClassifier(random_state=0).fit(texts, labels).metric_ == dbl.metrics.Levenshtein()
 
 
-def test_further_rows_move_the_labels_and_may_bring_a_class():
-    rows, labels = blobs(3000, 3, columns=5)
-    first = np.flatnonzero(labels[:300] > 0)
-    model = dbl.KNRClassifier(random_state=0).fit(rows[first], labels[first])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_few_further_rows_move_the_labels_alone(n_classes):
+    rows, labels = blobs(2040, n_classes, columns=5)
+    model = dbl.KNRClassifier(random_state=0).fit(rows[:2000], labels[:2000])
     assert model.chambers_.max() > 0
-    before = model.transform(rows)
-    model.partial_fit(rows[300:2000], labels[300:2000])
-    assert_array_equal(model.transform(rows), before)
-    assert model.score(rows[2000:], labels[2000:]) > 0.75
+    more, others = rows[2000:], (labels[2000:] + 1) % n_classes
+    images, before = model.transform(more), model.predict_proba(more)[np.arange(40), others]
+    model.partial_fit(more, others)
+    assert_array_equal(model.transform(more), images)
+    assert model.predict_proba(more)[np.arange(40), others].mean() > 1.05 * before.mean()
 
 
 def test_further_rows_move_a_regressor():

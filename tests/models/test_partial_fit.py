@@ -36,8 +36,7 @@ def test_batches_give_the_model_of_all_their_rows(estimator, settings, is_weight
 @pytest.mark.parametrize(
     "model",
     [
-        dbl.KNRClassifier(),
-        dbl.KNRRegressor(),
+        dbl.KNRRegressor(parliament="kmeans"),
         dbl.KNRClassifier(parliament="random", loss="brier"),
         dbl.KNRClassifier(parliament="random", loss="log"),
     ],

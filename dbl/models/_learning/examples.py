@@ -45,15 +45,22 @@ class Examples:
     A learner that cannot do better gives up."""
     most_entries: float = math.inf
     """About how many numbers the model may hold; under a named metric, how many points."""
+    n_others: int = 0
+    """The training rows besides these, from which the model learns at another time."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def draw(self, chosen: Integers, count: int) -> Integers:
         """Shuffle the chosen examples, each repeated in proportion to its weight."""
-        ends = np.cumsum(self.weights[chosen])
-        marks = (np.arange(count) + self.random.random()) * (ends[-1] / count)
-        return self.random.permutation(chosen[np.searchsorted(ends[:-1], marks, side="right")])
+        return chosen[draw_evenly(self.weights[chosen], count, self.random)]
+
+
+def draw_evenly(weights: Floats, count: int, random: np.random.Generator) -> Integers:
+    """Return shuffled places, each about as often as its weight says."""
+    ends = np.cumsum(weights)
+    marks = (np.arange(count) + random.random()) * (ends[-1] / count)
+    return random.permutation(np.searchsorted(ends[:-1], marks, side="right"))
 
 
 def tempered(weights: Floats) -> Floats:

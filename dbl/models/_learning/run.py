@@ -18,6 +18,7 @@ from dbl._model.labels import ClassLabels, TargetLabels
 from dbl._model.membership import DEFAULT_SHARPNESS, Membership
 from dbl._types import Floats, Integers
 from dbl.models._learning.examples import Examples
+from dbl.models._learning.tasks import Scores
 from dbl.models._parliament import Parliament
 
 ROUND = 8192
@@ -52,7 +53,10 @@ class Learned:
 
 
 class Run(ABC):
-    """One run of gradient descent on the ``chosen`` examples, which are in random order."""
+    """One run of gradient descent on the ``chosen`` examples, which are in random order.
+
+    It starts from the ``earlier`` result, or else from the votes of the examples.
+    """
 
     def __init__(
         self,
@@ -61,12 +65,19 @@ class Run(ABC):
         seat_strata: Integers,
         hyperparameters: Hyperparameters,
         space: Any = None,
+        earlier: Learned | None = None,
     ) -> None:
         self.examples, self.hyperparameters, self._chosen = examples, hyperparameters, chosen
         self.k = min(hyperparameters.k, len(seat_strata))
         task, voters = examples.task, chosen[: max(32 * len(seat_strata), ROUND)]
-        self._scores = task.first_scores(voters, self.neighbours(voters), seat_strata)
-        self._log_sharpness = padded(np.log([[DEFAULT_SHARPNESS]]))
+
+        def first_scores() -> Scores:
+            return task.first_scores(voters, self.neighbours(voters), seat_strata)
+
+        self._scores = task.scores_of(earlier.labels, first_scores) if earlier else first_scores()
+        self._log_sharpness = padded(
+            np.log([[earlier.sharpness if earlier else DEFAULT_SHARPNESS]])
+        )
         self._batch_size = min(max(len(chosen) // 32, 16), 256)
         truth = csr_arrays(task.truth) if sparse.issparse(task.truth) else task.truth
         self._trainer = _core.Trainer(
@@ -91,8 +102,12 @@ class Run(ABC):
     def train(self, share: float) -> Self:
         """Run all the epochs while the rate falls to 0. This is ``share`` of the whole fit."""
         epochs = self.hyperparameters.epochs
+        # Few examples are repeated, or a run would take too few steps.
+        count = max(len(self._chosen), min(4 * len(self._chosen), 1024), 128)
         for left in range(epochs, 0, -1):
-            self._train_epoch(left / epochs, (left - 1) / epochs)
+            self.train_on(
+                self.examples.draw(self._chosen, count), left / epochs, (left - 1) / epochs
+            )
             self.examples.advance(share / epochs)
         return self
 
@@ -119,10 +134,8 @@ class Run(ABC):
         needs: Floats = weights * (floor + misses / np.average(misses, weights=weights))
         return needs
 
-    def _train_epoch(self, start: float, end: float) -> None:
-        # Few examples are repeated, or a run would take too few steps.
-        count = max(len(self._chosen), min(4 * len(self._chosen), 1024), 128)
-        order = self.examples.draw(self._chosen, count)
+    def train_on(self, order: Integers, start: float, end: float) -> None:
+        """Pass over these examples, while the rate goes from one share of its most to another."""
         rounds = np.array_split(order, math.ceil(len(order) / min(64 * self._batch_size, ROUND)))
         speeds = np.linspace(start, end, len(rounds) + 1)
         for some, (first, last) in zip(rounds, pairwise(speeds), strict=True):
@@ -138,6 +151,6 @@ class Run(ABC):
         rates.sharpness_rate = 0.05
         rates.dropout = self.hyperparameters.dropout
         # As Laplace's rule does, this keeps separable classes from becoming certain.
-        rates.smoothing = min(0.1, 5 / len(self.examples))
+        rates.smoothing = min(0.1, 5 / (len(self.examples) + self.examples.n_others))
         rates.seed = int(self.examples.random.integers(2**63))
         return rates

@@ -34,9 +34,12 @@ def sample_size(n_columns: int, is_sparse: bool) -> int:
 def is_sparse(examples: Examples, sample: Integers) -> bool:
     points = examples.points
     rows = examples.rows[sample[: sample_size(points.shape[1], False)]]
-    some = points[rows]
-    count = np.count_nonzero(some.data if sparse.issparse(some) else some)
-    return bool(points.shape[1] > 64 and 0 < count < SPARSE_DENSITY * len(rows) * points.shape[1])
+    return looks_sparse(points[rows])
+
+
+def looks_sparse(rows: Points) -> bool:
+    count = np.count_nonzero(rows.data if sparse.issparse(rows) else rows)
+    return bool(rows.shape[1] > 64 and 0 < count < SPARSE_DENSITY * rows.shape[0] * rows.shape[1])
 
 
 def choose_scaling(examples: Examples, order: Integers) -> tuple[Scaling, Floats]:

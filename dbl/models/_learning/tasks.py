@@ -1,5 +1,6 @@
 """What is learned, classes or numeric targets: all that differs between the two estimators."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -43,6 +44,9 @@ class Task(Protocol):
 
     def labels(self, scores: Scores, confidence: float) -> ClassLabels | TargetLabels: ...
 
+    def scores_of(self, labels: Any, first_scores: Callable[[], Scores]) -> Scores:
+        """Undo ``labels``. Any room for further classes goes to those of the first scores."""
+
     def link(self) -> ClassLink | TargetLink:
         """Return how a committee's scores become predictions."""
 
@@ -81,10 +85,19 @@ class ClassTask:
         seats = sparse.csr_array((np.ones(size), (np.arange(size), seat_strata)), (size, classes))
         shares = (ballots @ self.truth + seats).tocoo()
         shares.data = np.log1p(10 * classes * shares.data)
-        if classes <= SCORED_CLASSES:
-            return Scores(padded(shares.toarray()), None, self.RATE)
-        rows, columns, values, places = heaviest_first(shares, SCORED_CLASSES)
-        names = np.full((size, SCORED_CLASSES), -1, np.int32)
+        return self._as_scores(shares)
+
+    def scores_of(self, labels: ClassLabels, first_scores: Callable[[], Scores]) -> Scores:
+        matrix = labels.matrix()[:-1][:, self._classes]
+        if len(self._classes) > SCORED_CLASSES:
+            matrix += 1e-6 * self.labels(first_scores(), 1).matrix()[:-1][:, self._classes]
+        return self._as_scores(matrix.tocoo())
+
+    def _as_scores(self, matrix: Any) -> Scores:
+        if matrix.shape[1] <= SCORED_CLASSES:
+            return Scores(padded(matrix.toarray()), None, self.RATE)
+        rows, columns, values, places = heaviest_first(matrix, SCORED_CLASSES)
+        names = np.full((matrix.shape[0], SCORED_CLASSES), -1, np.int32)
         scores = np.zeros(names.shape, np.float32)
         names[rows, places], scores[rows, places] = columns, values
         return Scores(scores, names, self.RATE)
@@ -130,7 +143,7 @@ class TargetTask:
         self.objective = _core.Objective[loss.name]
         self.strata = np.zeros(len(targets), np.int64)
         self._weights, self._loss = weights, loss
-        targets = _without_wild_values(targets) if loss is _core.TargetLoss.squared else targets
+        targets = without_wild_values(targets) if loss is _core.TargetLoss.squared else targets
         self._range = (targets.min(axis=0), targets.max(axis=0))
         self._centre = target_centre(targets, weights, loss)
         offsets = targets - self._centre
@@ -147,7 +160,15 @@ class TargetTask:
     def first_scores(self, voters: Integers, near: Membership, seat_strata: Integers) -> Scores:
         targets, weights = self.truth[voters].astype(np.float64), self._weights[voters]
         elected = _core.elect_targets(near, len(seat_strata), targets, weights, self._loss, 1)
-        values = np.nan_to_num(elected)
+        return self._as_scores(np.nan_to_num(elected))
+
+    def scores_of(self, labels: TargetLabels, first_scores: Callable[[], Scores]) -> Scores:
+        with np.errstate(over="ignore"):
+            return self._as_scores(
+                ((labels.rows[:-1] - self._centre) / self._units).clip(-1e9, 1e9)
+            )
+
+    def _as_scores(self, values: Floats) -> Scores:
         # Skewed targets have medians that lie many units apart.
         spread = max(1, float(np.linalg.norm(values, axis=1).mean()))
         return Scores(padded(values), None, self.RATE * spread)
@@ -187,7 +208,7 @@ class TargetTask:
         return np.zeros(len(self._centre))
 
 
-def _without_wild_values(targets: Floats) -> Floats:
+def without_wild_values(targets: Floats) -> Floats:
     """Draw in up to three targets that lie farther from all the others than those are wide.
 
     Under the squared loss, one such value would outweigh every other row. More may be a real group.

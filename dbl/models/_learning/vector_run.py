@@ -12,7 +12,7 @@ from dbl._types import Floats, Integers, Singles
 from dbl.metrics import Minkowski
 from dbl.models._kmeans import cluster
 from dbl.models._learning.examples import Examples
-from dbl.models._learning.run import Hyperparameters, Run
+from dbl.models._learning.run import Hyperparameters, Learned, Run
 from dbl.models._parliament import Parliament
 
 
@@ -31,7 +31,8 @@ class Space:
 
 
 class VectorRun(Run):
-    """A run whose representatives move. They start from k-means, under the given ``weights``."""
+    """A run whose representatives move. They start from k-means, under the given ``weights``,
+    unless there is an ``earlier`` parliament in this space."""
 
     def __init__(
         self,
@@ -40,10 +41,14 @@ class VectorRun(Run):
         weights: Floats,
         space: Space,
         hyperparameters: Hyperparameters,
+        earlier: Learned | None = None,
     ) -> None:
-        points, strata = space.embed(chosen, examples.threads), examples.task.strata[chosen]
-        members = (points, np.arange(len(chosen)), weights, strata, hyperparameters.size)
-        centres, seat_strata = cluster(*members, 4, examples.random, examples.threads)
+        if earlier is None:
+            points, strata = space.embed(chosen, examples.threads), examples.task.strata[chosen]
+            members = (points, np.arange(len(chosen)), weights, strata, hyperparameters.size)
+            centres, seat_strata = cluster(*members, 4, examples.random, examples.threads)
+        else:
+            centres, seat_strata = earlier.parliament.source, np.zeros(hyperparameters.size, int)
         self._positions = padded(centres)
         size, width = self._positions.shape
         self.factor = np.empty((0, width), np.float32)
@@ -55,7 +60,7 @@ class VectorRun(Run):
         self._spacings = np.ones(size, np.float32)
         self._rescale()
         arrays = (space.features, self.factor, self._positions, self._stretch, self._spacings)
-        super().__init__(examples, chosen, seat_strata, hyperparameters, arrays)
+        super().__init__(examples, chosen, seat_strata, hyperparameters, arrays, earlier)
 
     def parliament(self) -> Parliament:
         positions = np.ascontiguousarray(self._positions[:, : self.space.rank])
@@ -69,11 +74,11 @@ class VectorRun(Run):
         # Each search serves one round, which leaves no time to find the best structure by trial.
         return self.parliament().search(threads, "brute").nearest(points, k, threads)
 
-    def _train_epoch(self, start: float, end: float) -> None:
+    def train_on(self, order: Integers, start: float, end: float) -> None:
         spacings = self._nearest(self.parliament().source, min(4, len(self._positions)))[0][:, -1]
         typical = np.median(spacings[spacings > 0]) if spacings.any() else 1
         self._spacings[:] = spacings + typical / 1000
-        super()._train_epoch(start, end)
+        super().train_on(order, start, end)
 
     def _train_round(self, chosen: Integers, start: float, end: float) -> None:
         super()._train_round(chosen, start, end)

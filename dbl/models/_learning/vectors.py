@@ -8,7 +8,7 @@ import numpy as np
 
 from dbl import _core
 from dbl._inputs.matrices import as_dense, unit_rows
-from dbl._model.embedding import Embedding, Scaling, distance_shares
+from dbl._model.embedding import Embedding, Features, Scaling, distance_shares
 from dbl._types import Integers
 from dbl.metrics import Metric
 from dbl.models._learning.examples import Examples, Sizes
@@ -84,7 +84,7 @@ def learn_directions(
     """Learn the parliament on the unit sphere, where Euclidean neighbours are those by angle."""
     units = unit_rows(as_dense(examples.points[examples.rows])).astype(np.float32)
     examples, columns = replace(examples, points=units, rows=np.arange(len(units))), units.shape[1]
-    features = Scaling(np.zeros(columns), np.ones(columns)).features(units, examples.rows)
+    features = Features.of(units)
     space, usual = (
         Space(features, None, columns, True),
         Hyperparameters(sizes.usual, k or NEIGHBOURS),
@@ -120,7 +120,7 @@ def _train(
     """Choose an option, then train on all examples, with more seats where its trial erred."""
     folds = make_folds(examples.groups, order)
     if not folds:
-        option = replace(_gentle(options[0]), epochs=LONG_EPOCHS)
+        option = replace(gentle(options[0]), epochs=LONG_EPOCHS)
         return VectorRun(examples, order, examples.weights[order], space, option).train(1), 1
     if (chosen := _choose(examples, folds, space, options, sizes)) is None:
         return None
@@ -175,7 +175,7 @@ def _choose(
         if trials.loses(best, HOPELESS):
             return None
     # Very short trials flatter gentle steps, which have less noise to shed.
-    standard, best = best, trials.best(best, _gentle(best), margin=0.1 if is_large else MARGIN)
+    standard, best = best, trials.best(best, gentle(best), margin=0.1 if is_large else MARGIN)
     best = trials.best(best, _smaller(standard, sizes.least))
     tried_size = options[0].size
     while best.size < tried_size:
@@ -199,7 +199,7 @@ def _choose(
     return None if is_beaten else (best, trial, confidence)
 
 
-def _gentle(option: Hyperparameters) -> Hyperparameters:
+def gentle(option: Hyperparameters) -> Hyperparameters:
     """Return a variant with gentler steps, for clean labels, small classes and fine patterns."""
     return replace(option, dropout=0.08, position_rate=0.12, map_decay=0)
 
@@ -213,5 +213,5 @@ def _larger(option: Hyperparameters, most_size: int) -> Options:
     """Return variants with more representatives, which suit fine patterns in few examples."""
     sizes = (3 * option.size, 9 * option.size)[: 1 + (3 * option.size < FEW_SEATS)]
     return [
-        replace(_gentle(option), size=min(size, most_size), epochs=LONG_EPOCHS) for size in sizes
+        replace(gentle(option), size=min(size, most_size), epochs=LONG_EPOCHS) for size in sizes
     ]

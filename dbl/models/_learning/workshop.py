@@ -32,6 +32,18 @@ class Recipe:
     linear_gain: float = 0.3
     dropout: float = 0
 
+    def rates(self, is_classes: bool, n_examples: int, random: np.random.Generator) -> Any:
+        """Return the core's rates, but for the number of steps."""
+        rates = _core.ChamberRates()
+        rates.map_rate, rates.position_rate = 0.14, 0.21
+        rates.label_rate = 0.4 if is_classes else 0.11
+        rates.curve_rate, rates.shrinkage = 8 * self.curviness, 0.045 * self.shrinkage
+        rates.linear_gain, rates.dropout = self.linear_gain, self.dropout
+        rates.smoothing = min(0.1, 5 / n_examples)
+        rates.batch_size = 32 * min(max(n_examples // 1024, 1), 8)
+        rates.seed = int(random.integers(2**63))
+        return rates
+
 
 class TrainedChamber(NamedTuple):
     """The result of one run, with its losses and errors on the examples that it left out."""
@@ -54,25 +66,25 @@ class Workshop:
         self._trained: dict[tuple[Recipe, int], TrainedChamber] = {}
         task, self._gain = examples.task, examples.task.score_gain()
         truth = csr_arrays(task.truth) if sparse.issparse(task.truth) else task.truth / self._gain
-        arrays = (inputs.penalties, inputs.heights, inputs.tails)
         self._data = (
             inputs.features,
-            inputs.offsets,
-            *(array.astype(np.float32) for array in arrays),
+            *inputs.parts.for_core(),
             task.objective,
             truth,
             task.truth.shape[1],
             getattr(task.link(), "bends", np.empty(0)),
             examples.weights.astype(np.float32),
-            task.constant_scores().astype(np.float32),
         )
+        self._first_scores = task.constant_scores().astype(np.float32)
 
     def train(self, jobs: list[tuple[Recipe, int]]) -> list[TrainedChamber]:
         # The largest go first, so that the threads finish together.
         new = [job for job in jobs if job not in self._trained]
         new.sort(key=lambda job: -job[0].size)
         prepared = [self._prepare(recipe, self._folds[fold]) for recipe, fold in new]
-        results = _core.train_chambers(self._data, prepared, self._examples.threads)
+        results = _core.train_chambers(
+            self._data, self._first_scores, prepared, self._examples.threads
+        )
         for job, (size, *_), arrays in zip(new, prepared, results, strict=True):
             rows, positions, labels, losses, errors = arrays
             self._trained[job] = TrainedChamber(
@@ -99,20 +111,15 @@ class Workshop:
 
     def _prepare(self, recipe: Recipe, fold: Fold) -> tuple[Any, ...]:
         inputs, random, n_fit = self._inputs, self._examples.random, len(fold.fit)
-        first_map = random.standard_normal((len(inputs.spreads), self._shape.rank), np.float32)
-        first_map *= (inputs.spreads * 2.4 / math.sqrt(inputs.n_sources * self._shape.rank))[
+        first_map = random.standard_normal(
+            (len(inputs.parts.spreads), self._shape.rank), np.float32
+        )
+        first_map *= (inputs.parts.spreads * 2.4 / math.sqrt(inputs.n_sources * self._shape.rank))[
             :, None
         ]
         is_classes = self._examples.task.objective is _core.Objective.cross_entropy
-        rates = _core.ChamberRates()
-        rates.map_rate, rates.position_rate = 0.14, 0.21
-        rates.label_rate = 0.4 if is_classes else 0.11
-        rates.curve_rate, rates.shrinkage = 8 * recipe.curviness, 0.045 * recipe.shrinkage
-        rates.linear_gain, rates.dropout = recipe.linear_gain, recipe.dropout
-        rates.smoothing = min(0.1, 5 / n_fit)
-        rates.batch_size = 32 * min(max(n_fit // 1024, 1), 8)
+        rates = recipe.rates(is_classes, n_fit, random)
         seen = min(recipe.epochs * n_fit, MOST_EXAMPLES_SEEN)
         rates.steps = max(seen // rates.batch_size, min(FEWEST_STEPS, 4 * n_fit))
-        rates.seed = int(random.integers(2**63))
         size = int(min(recipe.size, self._shape.size, max(n_fit // 2, 16)))
         return size, first_map, rates, fold.fit, fold.check

@@ -34,13 +34,14 @@ def shrink(
     shaper: Shaper,
     choice: Choice,
     labelled: Labelled,
-    scales: Scales,
+    scales: Scales | None,
     random: np.random.Generator,
 ) -> Labelled:
     shrinker, limit = Shrinker(source, shaper, choice.constraint), shaper.settings.max_bytes
     rounded = shrinker.without_loss(labelled, random)
     if limit is None:
         return rounded
+    assert scales is not None
     # The held-out rows could add a kind of cell, and so a byte, which must not change the model.
     weigh = scales(labelled.model, choice, shaper.sample.take(shaper.training.places))
     if weigh(rounded.model) <= limit:

@@ -7,7 +7,6 @@ import numpy as np
 from dbl._model.committee import CommitteeModel
 from dbl._model.model import AnyModel
 from dbl.bounds._constraints import LabelConstraint
-from dbl.models._election import VoteTotals
 from dbl.models._labelling import Labelled, finish_model
 from dbl.models._parliament import Parliament
 from dbl.models._rows import RowSource
@@ -46,10 +45,7 @@ class Shrinker:
         """Put the rounded model in the place of the original."""
         shaped, original, totals = labelled
         if len(rounded) < len(original):
-            training = self.shaper.training
-            totals = VoteTotals.of_learning(
-                float(training.weights.sum()), len(rounded), training.unit
-            )
+            totals = self.shaper.learned_totals(len(rounded))
         if isinstance(shaped, CommitteeModel) or isinstance(rounded, CommitteeModel):
             assert isinstance(rounded, CommitteeModel)
             return Labelled(rounded, rounded, totals)

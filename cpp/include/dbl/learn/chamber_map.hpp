@@ -45,6 +45,18 @@ class ChamberMap {
 
   Table& table() { return table_; }
 
+  /// Takes the present parameters for a whole map. Those of a curve restart at 0, and from now on
+  /// stand for what is added to it, since not every curve is one that parameters could give.
+  void adopt_curves() {
+    if (curves_.empty()) return;
+    const Parameters& parameters = table_.parameters();
+    adopted_.assign(parameters[0], parameters[parameters.rows]);
+    for (std::size_t part = 0; part + 1 < parts_.offsets.size(); ++part) {
+      const auto [first, end] = range(part);
+      if (parts_.tails[first] > 0) std::fill(parameters[first], parameters[end], 0.0F);
+    }
+  }
+
   /// Returns the map that some parameters stand for, which embed() then uses.
   template <class Isa>
   DBL_KERNEL const float* use(const float* parameters) {
@@ -67,6 +79,9 @@ class ChamberMap {
               level + parts_.heights[row] * at(first);
         }
       }
+      if (adopted_.empty()) continue;
+      simd::add_multiple<Isa>(&curves_[first * width_], 1, &adopted_[first * width_],
+                              (end - first) * width_);
     }
     return map_ = curves_.data();
   }
@@ -180,6 +195,7 @@ class ChamberMap {
   std::size_t width_;
   Table table_;
   simd::Buffer<float> curves_;
+  simd::Buffer<float> adopted_;
   const float* map_ = nullptr;
   simd::Buffer<float> dense_;
   simd::Buffer<float> product_;

@@ -80,8 +80,14 @@ class ChamberParameters {
 
 }  // namespace detail
 
-/// Trains one chamber on the calling thread. Its result is a running mean of the iterates, from the
-/// round at which that had the least loss on some other examples.
+/// A view of a chamber that was trained before. The map is as ChamberTrainer::write_map() gives it.
+struct TrainedChamber {
+  DenseRows<float> map;
+  DenseRows<float> positions;
+  DenseRows<float> labels;
+};
+
+/// Trains one chamber on the calling thread.
 class ChamberTrainer {
  public:
   /// The map starts from `first_map`, of features x rank; the representatives from some examples;
@@ -89,30 +95,37 @@ class ChamberTrainer {
   ChamberTrainer(const ChamberData& data, std::size_t size, const DenseRows<float>& first_map,
                  Span<const float> first_scores, const ChamberRates& rates,
                  Span<const std::int64_t> examples, simd::Level level = simd::active_level())
-      : level_(level),
-        weights_(data.weights),
-        rates_(rates),
-        loss_(data.truth, data.bends),
-        shape_{size, first_map.columns, loss_.scores(), loss_.is_regression()},
-        current_(data.features.columns, shape_),
-        map_(data.features, data.parts, current_.map(), tile_rows),
-        positions_(current_.positions(), 1, nullptr, detail::ChamberMap::momentum),
-        labels_(current_.labels(), 1, nullptr, detail::ChamberMap::momentum),
-        chamber_(shape_),
-        tile_(shape_, tile_rows),
-        order_(examples.begin(), examples.end()),
-        next_(order_.size()) {
-    for (std::size_t row = 0; row < first_map.size(); ++row)
-      std::copy(first_map[row].begin(), first_map[row].end(), current_.map()[row]);
+      : ChamberTrainer(data, size, first_map.columns, rates, examples, level) {
+    copy_rows(first_map, current_.map());
     simd::run_lambda(level_, [&](auto isa) DBL_LAMBDA { seat<decltype(isa)>(first_scores); });
+  }
+
+  /// Goes on from a chamber that was trained before.
+  ChamberTrainer(const ChamberData& data, const TrainedChamber& start, const ChamberRates& rates,
+                 Span<const std::int64_t> examples, simd::Level level = simd::active_level())
+      : ChamberTrainer(data, start.positions.rows, start.positions.columns, rates, examples,
+                       level) {
+    detail::require(start.map.rows == data.features.columns &&
+                        start.map.columns == shape_.rank + shape_.scores &&
+                        start.labels.rows == shape_.size &&
+                        start.labels.columns == shape_.label_width(),
+                    "the chamber does not fit the examples");
+    copy_rows(start.map, current_.map());
+    copy_rows(start.positions, current_.positions());
+    copy_rows(start.labels, current_.labels());
+    for (std::size_t row = 0; row < start.map.rows; ++row) {
+      for (std::size_t score = 0; score < shape_.scores; ++score)
+        current_.map()[row][shape_.rank + score] /= rates_.linear_gain;
+    }
+    map_.adopt_curves();
   }
   ChamberTrainer(const ChamberTrainer&) = delete;
   ChamberTrainer& operator=(const ChamberTrainer&) = delete;
 
   const ChamberShape& shape() const { return shape_; }
 
-  /// Takes the steps, or fewer if the loss on `checked` stops falling. Then writes the loss and the
-  /// error of each of those examples.
+  /// Takes the steps, or fewer if the loss on `checked` stops falling, and keeps a running mean of
+  /// the iterates from when that loss was least. Then writes each checked loss and error.
   void train(Span<const std::int64_t> checked, float* losses, float* errors) {
     constexpr std::size_t rounds = 20, patience = 5, samples = 4;
     const std::size_t run = detail::divide_up(rates_.steps, rounds * samples);
@@ -138,6 +151,13 @@ class ChamberTrainer {
     }
     current_.assign(best);
     evaluate(current_, checked, losses, errors);
+  }
+
+  /// Takes all the steps, at a speed that goes evenly from `start` to `end` times the rates.
+  void descend(float start, float end) {
+    for (std::size_t step = 0; step < rates_.steps; ++step)
+      take_step(start +
+                (end - start) * static_cast<float>(step) / static_cast<float>(rates_.steps));
   }
 
   /// Adds the gradient of some examples' weighted loss to the tables, and returns that loss.
@@ -175,6 +195,27 @@ class ChamberTrainer {
 
  private:
   static constexpr std::size_t tile_rows = 32;
+
+  ChamberTrainer(const ChamberData& data, std::size_t size, std::size_t rank,
+                 const ChamberRates& rates, Span<const std::int64_t> examples, simd::Level level)
+      : level_(level),
+        weights_(data.weights),
+        rates_(rates),
+        loss_(data.truth, data.bends),
+        shape_{size, rank, loss_.scores(), loss_.is_regression()},
+        current_(data.features.columns, shape_),
+        map_(data.features, data.parts, current_.map(), tile_rows),
+        positions_(current_.positions(), 1, nullptr, detail::ChamberMap::momentum),
+        labels_(current_.labels(), 1, nullptr, detail::ChamberMap::momentum),
+        chamber_(shape_),
+        tile_(shape_, tile_rows),
+        order_(examples.begin(), examples.end()),
+        next_(order_.size()) {}
+
+  static void copy_rows(const DenseRows<float>& rows, const Parameters& table) {
+    for (std::size_t row = 0; row < rows.size(); ++row)
+      std::copy(rows[row].begin(), rows[row].end(), table[row]);
+  }
 
   template <class Isa>
   DBL_KERNEL void seat(Span<const float> first_scores) {

@@ -1,4 +1,4 @@
-"""Further rows for a committee, which move its labels. The chambers and the map stay as they are.
+"""Votes for a committee, which move its labels. The chambers and the map stay as they are.
 
 The earlier rows hold each label near where it was, in proportion to their weight.
 """
@@ -11,17 +11,14 @@ from dbl._batches import chunks
 from dbl._blas import one_thread
 from dbl._inputs.matrices import as_dense
 from dbl._model.committee import ClassLink, CommitteeModel
-from dbl._model.embedding import padded
-from dbl._types import Floats, Integers, Singles
+from dbl._types import Floats
 from dbl.models._election import VoteTotals
-from dbl.models._labelling import relative_weights
-from dbl.models._rows import Batch
+from dbl.models._rows import Batch, relative_weights
+from dbl.models._stream.classes import with_room_for
 
 BLOCK_ROWS = 8192
 MOST_MISS = 2
 """Half of the largest miss that counts, in deviations of the target. More is a wild value."""
-NEW_CLASS_LAG = 3
-"""A new class starts so far below the mean score of the others."""
 
 
 def add_committee_votes(
@@ -40,15 +37,8 @@ def _add_block(
     batch: Batch, weights: Floats, model: CommitteeModel, earlier: Floats, passes: int
 ) -> tuple[CommitteeModel, Floats]:
     """By Newton steps with a diagonal bound on the curvature."""
-    truth, link = batch.truth.values, model.labels
-    if isinstance(link, ClassLink):
-        model = _with_classes(model, link, np.union1d(link.classes, truth.indices))
-    else:
-        lowest, highest = (
-            np.minimum(link.lowest, truth.min(0)),
-            np.maximum(link.highest, truth.max(0)),
-        )
-        model = replace(model, labels=link._replace(lowest=lowest, highest=highest))
+    truth = batch.truth.values
+    model = with_room_for(model, truth, weights / (earlier[-1] + weights.sum()))
     link, start = model.labels, model.committee
     votes = weights[:, None] * start.shares(
         model.embedding.apply(batch.points, batch.threads), batch.threads
@@ -72,27 +62,3 @@ def _add_block(
         labels[:, start.value_columns] += change
         model = replace(model, committee=start._replace(labels=labels))
     return model, earlier + np.append(votes.sum(axis=0), weights.sum())
-
-
-def _with_classes(model: CommitteeModel, link: ClassLink, classes: Integers) -> CommitteeModel:
-    """Give each of these classes a score, if any is new."""
-    if len(classes) == len(link.classes):
-        return model
-    committee, embedding = model.committee, model.embedding
-    assert embedding.factor is not None
-    first, places = committee.n_coordinates, np.searchsorted(classes, link.classes)
-
-    def widened(scores: Singles, lag: float) -> Singles:
-        whole = np.pad(scores, [(0, 0), (len(places) - scores.shape[1], 0)])
-        wide: Singles = np.repeat(whole.mean(axis=1, keepdims=True) - lag, len(classes), axis=1)
-        wide[:, places] = whole
-        return wide
-
-    factor = np.hstack(
-        [embedding.factor[:, :first], widened(embedding.factor[:, first : embedding.rank], 0)]
-    )
-    return CommitteeModel(
-        replace(embedding, factor=padded(factor), rank=factor.shape[1]),
-        committee._replace(labels=widened(committee.labels, NEW_CLASS_LAG)),
-        link._replace(classes=classes.astype(np.int64)),
-    )

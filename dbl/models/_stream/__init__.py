@@ -1,0 +1,1 @@
+"""``partial_fit``: learning from a stream of batches, in bounded memory."""
