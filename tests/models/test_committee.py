@@ -126,7 +126,7 @@ def test_a_few_further_rows_move_the_labels_alone(n_classes):
     images, before = model.transform(more), model.predict_proba(more)[np.arange(40), others]
     model.partial_fit(more, others)
     assert_array_equal(model.transform(more), images)
-    assert model.predict_proba(more)[np.arange(40), others].mean() > 1.05 * before.mean()
+    assert model.predict_proba(more)[np.arange(40), others].mean() > 1.02 * before.mean()
 
 
 def test_further_rows_move_a_regressor():

@@ -44,6 +44,12 @@ def shops(count, towns, random):
     return frame.assign(age=random.random(count)), (numbers % 2 == 0) | (sizes > 1)
 
 
+def shops_with_a_late_column(random):
+    """The encoder of the first 250 rows drops a column, which then hides in their hashes."""
+    X, y = shops(3000, [0, 1], random)
+    return X.assign(age=X.age.where(X.index >= 250, 0.5)), y
+
+
 @pytest.fixture
 def _small_reservoir(monkeypatch):
     monkeypatch.setattr(stream, "MOST_KEPT_ROWS", 800)
@@ -167,20 +173,19 @@ def test_a_new_category_changes_no_answer_until_it_is_learned(settings, n_towns,
 
 
 def test_early_rows_are_known_after_the_encoder_has_changed(random):
-    """At first no town is frequent enough to count."""
-    X, y = shops(3000, np.arange(100), random)
+    X, y = shops_with_a_late_column(random)
     model = streamed(dbl.KNRClassifier(random_state=0), X, y, 250)
     with pytest.raises(ValueError, match="fitted on these rows"):
         dbl.bounds.holdout(reloaded(model), X[20:220], y[20:220])
-    assert model.calibrate(*shops(1000, np.arange(100), random)).certify().bound < 0.1
+    assert model.calibrate(*shops(1000, [0, 1], random)).certify().bound < 0.1
 
 
 def test_a_model_that_cannot_know_its_first_rows_refuses_to_vouch(random):
-    X, y = shops(3000, np.arange(100), random)
+    X, y = shops_with_a_late_column(random)
     model = dbl.KNRClassifier(random_state=0).fit(X[:250], y[:250]).partial_fit(X[250:], y[250:])
     with pytest.raises(ValueError, match="can no longer all recognise"):
         reloaded(model).calibrate(X[20:220], y[20:220])
-    fresh = shops(1000, np.arange(100), random)
+    fresh = shops(1000, [0, 1], random)
     assert dbl.bounds.holdout(model, *fresh, allow_repeats=True).bound < 0.1
 
 

@@ -79,10 +79,11 @@ def _for_encoder(embedding: Embedding, old: Encoder, new: Encoder) -> Widening:
         )
     scaling = embedding.scaling
     if scaling is not None and scaling.columns is not None:
-        # Only some features are read. They keep their order, and the new ones follow them.
+        # Only some features are read: first those with centres, and then the others, ascending.
         row_of = np.full(len(old.marks) + 1, -1)
         row_of[scaling.columns] = np.arange(len(scaling.columns))
         columns = np.append(np.flatnonzero(is_old)[scaling.columns], np.flatnonzero(~is_old))
+        columns[len(scaling.centres) :].sort()
         scaling = replace(scaling, columns=columns)
         sources, is_old = row_of[sources[columns]], is_old[columns]
     factor, importances = _rows_at(embedding.factor, sources), embedding.importances

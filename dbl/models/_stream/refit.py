@@ -10,9 +10,10 @@ from dbl._inputs.settings import is_auto, is_integer
 from dbl._inputs.tables import Table
 from dbl._model.model import AnyModel, Model
 from dbl._model.reference import in_blocks
-from dbl._types import Points
+from dbl._types import Floats, Points
 from dbl.models._candidates import read_candidates
 from dbl.models._fit import fit
+from dbl.models._learning.trials import best_of
 from dbl.models._rows import MemoryRows
 from dbl.models._settings import Settings
 from dbl.models._stream.classes import known_classes
@@ -45,13 +46,17 @@ def refitted(
         return _fit(rows, settings, metric)
     is_checked = random.random(len(rows)) < CHECKED_SHARE
     is_checked[np.unique(rows.classes(), return_index=True)[1]] = False
+    if not is_checked.any():
+        return None
     rival = _fit(rows.take(np.flatnonzero(~is_checked)), settings, metric)
     # The present model has met the checked rows, so a rival that wins is clearly better.
     checked = rows.take(np.flatnonzero(is_checked))
-    losses = [
-        _loss(each.model, model.labels, checked, settings.threads) for each in (rival, present)
-    ]
-    return rival if losses[0] < losses[1] else None
+    ours, theirs = (
+        _losses(each.model, model.labels, checked, settings.threads) for each in (present, rival)
+    )
+    return (
+        rival if best_of([ours, theirs], checked.relative_weights(checked.weights.max())) else None
+    )
 
 
 def _fit(rows: StreamRows, settings: Settings, metric: Any) -> Fitted:
@@ -63,13 +68,14 @@ def _fit(rows: StreamRows, settings: Settings, metric: Any) -> Fitted:
     return Fitted(result.model, result.vote_totals, result.reference.renumbered(rows.numbers))
 
 
-def _loss(model: AnyModel, labels: Any, rows: StreamRows, threads: int) -> float:
-    losses = [
-        rows.truth.take(some).losses(model.values(block, threads), labels)
-        for some, block in in_blocks(model, rows.points)
-    ]
-    weights = rows.weights / rows.weights.max(initial=1e-300) * rows.truth.weight_factors()
-    return float(np.concatenate(losses) @ weights)
+def _losses(model: AnyModel, labels: Any, rows: StreamRows, threads: int) -> Floats:
+    blocks = in_blocks(model, rows.points)
+    return np.concatenate(
+        [
+            rows.truth.take(some).losses(model.values(block, threads), labels)
+            for some, block in blocks
+        ]
+    )
 
 
 def would_forget(present: Fitted, reservoir: Reservoir, lost_share: float, threads: int) -> bool:
