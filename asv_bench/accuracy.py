@@ -7,7 +7,16 @@ import sys
 from collections.abc import Callable, Collection
 
 from benchmarks.contests import THREADS
-from learning import checkerboard, fit_costs, guarantees, kinds, raw_tables, sizes, small_tables
+from learning import (
+    checkerboard,
+    fit_costs,
+    guarantees,
+    kinds,
+    large_data,
+    raw_tables,
+    sizes,
+    small_tables,
+)
 from threadpoolctl import threadpool_limits
 
 SECTIONS: dict[str, tuple[Collection[str], Callable[[list[str]], None]]] = {
@@ -21,6 +30,7 @@ FIXED_SECTIONS: dict[str, Callable[[], None]] = {
     "checkerboard": checkerboard.report,
     "growth": fit_costs.report_growth,
     "guarantees": guarantees.report,
+    "large": large_data.report,
     "sizes": sizes.report,
     "faiss": fit_costs.report_beside_faiss,
 }

@@ -61,3 +61,17 @@ def print_header(*titles: str) -> None:
 
 def print_row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_tracked(cases: list[tuple[type, tuple[Any, ...]]], title: str) -> None:
+    """Print what some asv benchmarks track, each with its parameters."""
+    print_header("Benchmark", "Measure", title)
+    for kind, arguments in cases:
+        benchmark, label = kind(), " ".join([kind.__name__, *map(str, arguments)])
+        try:
+            benchmark.setup(*arguments)
+        except NotImplementedError as reason:
+            print_row(label, f"skipped: {reason}", "")
+            continue
+        for name in (name for name in vars(kind) if name.startswith("track_")):
+            print_row(label, name[6:], f"{getattr(benchmark, name)(*arguments):.4f}")

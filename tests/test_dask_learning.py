@@ -127,6 +127,15 @@ def test_a_raw_frame_with_rare_categories(random):
     assert model.score(table[["town", "size"]][-200:], table.y[-200:]) > 0.8
 
 
+def test_rare_targets_are_not_taken_for_wild_ones(random):
+    X = random.standard_normal((3000, 3))
+    y = (X[:, 0] > 2.4) * 1.0
+    assert (
+        fit(dbl.KNRRegressor(random_state=0), X, y, chunk_rows=750, sample_size=150).score(X, y)
+        > 0.7
+    )
+
+
 def test_a_budget_holds(random):
     (X, y), tests = ripples(8000, random), ripples(5000, random)
     model = dbl.KNRClassifier(max_bytes=6000, random_state=0)

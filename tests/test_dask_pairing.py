@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import dbl
-from dbl.dask._chunks import Chunks
+from dbl.dask._chunks import Chunk, Chunks
 
 ROWS, COLUMNS = 600, ["row", "a", "b", "c"]
 SMALL = pd.DataFrame({"key": np.arange(7)[::-1], "extra": np.arange(7.0)})
@@ -36,10 +36,10 @@ def frame(request, tmp_path_factory):
 
 
 def count_mispaired(X, y):
-    def count(inputs, labels, place):
-        return int(np.sum(np.asarray(inputs)[:, 0] != np.asarray(labels)))
+    def count(chunk, place):
+        return int(np.sum(np.asarray(chunk.X)[:, 0] != np.asarray(chunk.y)))
 
-    return Chunks(X, y).add_up(count)
+    return Chunks(Chunk(X, y, None, None)).add_up(count)
 
 
 def small(partitions):

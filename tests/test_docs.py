@@ -5,6 +5,8 @@ import importlib
 import pkgutil
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,6 +42,13 @@ def test_the_grid_example_shows_the_order_of_the_talk(capsys):
     runpy.run_path(str(ROOT / "examples" / "grid_bounds.py"), run_name="__main__")
     counting, projection_size, covering = map(float, re.findall(r"0\.\d+", capsys.readouterr().out))
     assert counting > projection_size > covering
+
+
+def test_the_parquet_example_certifies_by_customer():
+    script = ROOT / "examples" / "parquet_folder.py"
+    printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert "groups" in printed.stdout
+    assert printed.stdout.endswith("[ True]\n")
 
 
 def test_the_api_reference_is_current(capsys):

@@ -4,18 +4,12 @@ import timeit
 from functools import partial
 
 from benchmarks.guarantees import Cost, Letter, OutOfScope, Protein
-from timing import print_header, print_row
+from timing import print_header, print_row, print_tracked
 
 
 def report() -> None:
-    print_header("Data", "Measure", "Mean of 3 seeds")
     cases = [(Letter, ()), (Protein, ()), *((OutOfScope, (kind,)) for kind in OutOfScope.params[0])]
-    for kind, arguments in cases:
-        benchmark = kind()
-        benchmark.setup(*arguments)
-        for name in (name for name in vars(kind) if name.startswith("track_")):
-            value = getattr(benchmark, name)(*arguments)
-            print_row(" ".join([kind.__name__, *arguments]), name[6:], f"{value:.4f}")
+    print_tracked(cases, "Mean of 3 seeds")
     _report_costs()
 
 

@@ -278,6 +278,7 @@ FORMATS[Certified] = _estimator(
     longest_target=("_longest_target", e.LENGTH),
     has_groups=("_has_groups", c.FLAG),
     is_changed=("_is_changed", c.FLAG),
+    changed_before_calibration=("_changed_before_calibration", c.FLAG),
     fitted_by=_FITTED_BY,
     fingerprint=_FINGERPRINT,
 )

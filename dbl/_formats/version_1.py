@@ -65,7 +65,13 @@ def upgrade(model: Any, arrays: dict[str, Any], path: str = "model") -> Any:
         model["estimator"] = upgrade(model["estimator"], arrays, f"{path}.estimator")
         model["has_groups"] = _has_groups(model["losses"])
         model["losses"] = _losses(model["losses"], arrays)
-        model |= {"obstacle": NO_HOLDOUT, "radius": None, "longest_target": 0, "is_changed": False}
+        model |= {
+            "obstacle": NO_HOLDOUT,
+            "radius": None,
+            "longest_target": 0,
+            "is_changed": False,
+            "changed_before_calibration": False,
+        }
     return model
 
 

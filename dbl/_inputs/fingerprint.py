@@ -126,8 +126,6 @@ class Fingerprint:
     """A checksum of all the rows, in their order."""
     batches: tuple[int, ...] = ()
     """The same for each of the latest batches, unless all its rows are equal."""
-    has_forgotten: bool = False
-    """Whether some of the rows can no longer be told from fresh ones."""
     is_omitted: bool = False
     """Whether the model came from a file without evidence, and so recognises nothing."""
 
@@ -154,16 +152,17 @@ class Fingerprint:
             self.n_rows + len(keys.exact),
             (self.whole + pow(_BASE, self.n_rows, 2**64) * checksum) % 2**64,
             (self.batches + (checksum,) * int(is_varied))[-MOST_BATCHES:],
-            self.has_forgotten,
         )
 
     def extended(self, rows: Any, threads: int) -> "Fingerprint":
         """Add a batch that was not planned for."""
         total = self.n_rows + count_rows(rows)
         exact, rounded = self.exact.with_room(total), self.rounded.with_room(total)
-        grown = replace(self, exact=exact, rounded=rounded) + self.keys(rows, threads)
-        is_full = total > MOST_GROWN_BITS // 4 and grown.exact.false_hit_chance > FULL
-        return replace(grown, has_forgotten=self.has_forgotten or is_full)
+        return replace(self, exact=exact, rounded=rounded) + self.keys(rows, threads)
+
+    @property
+    def _is_full(self) -> bool:
+        return self.n_rows > MOST_GROWN_BITS // 4 and self.exact.false_hit_chance > FULL
 
     def with_aliases(self, rows: Any, threads: int) -> "Fingerprint":
         """Recognise rows that were added before, in another form."""
@@ -203,9 +202,9 @@ class Fingerprint:
                 "Use the full model; or, if all these rows are fresh and none is a copy of "
                 "another, pass allow_repeats=True"
             )
-        if self.has_forgotten and not allow_repeats:
+        if self._is_full and not allow_repeats:
             raise ValueError(
-                "this model has learned from a stream whose rows it can no longer all recognise. "
+                "this model has learned from too long a stream to recognise its rows. "
                 "If these rows are fresh and none is a copy of another, pass allow_repeats=True"
             )
         if self.batches and _checksum(keys.rounded) in (self.whole, *self.batches):
@@ -257,6 +256,8 @@ class Sighting(NamedTuple):
     """Marks the rows that the model's given parliament may be copied from, if it has one."""
     has_groups: bool = False
     """Whether the model knows that its rows come in groups."""
+    is_blurred: bool = False
+    """Whether rows that the model can tell apart may have the same keys."""
 
 
 _sightings = ContextVar[list[Sighting] | None]("sightings", default=None)

@@ -97,7 +97,8 @@ def heaviest_first(matrix: Any, count: int) -> tuple[Integers, Integers, Floats,
     return matrix.row[kept], matrix.col[kept], matrix.data[kept], places[places < count]
 
 
-def read_class_weights(given: Mapping[Any, Any], classes: NDArray[Any]) -> Floats:
+def read_class_weights(given: Mapping[Any, Any], classes: NDArray[Any], may_grow: bool) -> Floats:
+    """``may_grow`` says that further classes may yet arrive."""
     for name, factor in given.items():
         if not isinstance(factor, Real) or not 0 <= float(factor) < np.inf:
             raise ValueError(
@@ -106,6 +107,6 @@ def read_class_weights(given: Mapping[Any, Any], classes: NDArray[Any]) -> Float
     # A fold of cross-validation may lack a class, so an unknown name alone is no mistake.
     known = set(classes)
     unknown = [name for name in given if name not in known]
-    if unknown and not known <= set(given):
+    if unknown and not (may_grow or known <= set(given)):
         raise ValueError(f"class_weight names {unknown}, but the classes are {classes}")
     return np.array([given.get(name, 1) for name in classes], np.float64)

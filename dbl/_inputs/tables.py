@@ -85,12 +85,25 @@ class Table:
 
 def column_kinds(points: Any) -> Integers | None:
     """Return for each column a bit for each kind of cell in it. None stands for numbers alone."""
-    if not isinstance(points, Table):
+    if isinstance(points, Table):
+        bits = np.bitwise_or.reduce(np.uint8(1) << points.kinds, axis=0)
+    elif isinstance(points, np.ndarray) and points.ndim == 2 and points.dtype.kind == "f":
+        bits = np.full(points.shape[1], _NUMBER)
+        for column in np.flatnonzero(np.isnan(points[0])):
+            bits[column] = _GAP if np.isnan(points[:, column]).all() else _NUMBER
+    else:
         return None
-    bits = np.bitwise_or.reduce(np.uint8(1) << points.kinds, axis=0)
     # Any column takes a gap, so a file need not tell that some row had one.
     kinds = np.where(bits == _GAP, _GAP, bits.astype(np.int64) & ~_GAP)
     return None if (kinds == _NUMBER).all() else kinds
+
+
+def filled_kinds(known: Integers | None, points: Any) -> Integers | None:
+    """Give each column that had only gaps the kinds that it has in these further points."""
+    if known is None:
+        return None
+    found = column_kinds(points)
+    return np.where(known == _GAP, _NUMBER if found is None else found, known)
 
 
 def require_known_kinds(points: Any, known: Integers | None, names: list[Any] | None) -> None:

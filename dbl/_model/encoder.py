@@ -82,6 +82,10 @@ class Encoder:
         ignores_a_column = len(np.unique(self.columns)) < self.n_columns
         return ignores_a_column or Reading.category in self.readings
 
+    @property
+    def has_late_keys(self) -> bool:
+        return LATE_KEY in self.weights
+
     def canonical(self, points: Points) -> Points:
         """Drop the columns that no part reads, and turn unknown categories into gaps.
 
@@ -92,7 +96,8 @@ class Encoder:
             is_text, points = points.is_text, as_table(points)  # in which a text is its key
             of_free_text = self.columns[self.readings >= Reading.ngrams]
             for column, reading, span in self.spans():
-                if reading is Reading.category and column not in of_free_text:
+                is_read = reading is Reading.category and is_early[span.start]
+                if is_read and column not in of_free_text:
                     is_known = np.isin(points[:, column], self.marks[span][is_early[span]])
                     points[is_text[:, column] & ~is_known, column] = np.nan
         return points[:, np.unique(self.columns[is_early[self.offsets[:-1]]])]

@@ -135,6 +135,10 @@ def _known_rows(sightings: list[Sighting], hashes: Hashes, allow_repeats: bool) 
         keys, is_whole = sighting.keys, len(sighting.keys.exact) == len(hashes)
         merged_share = max(1 - sighting.n_distinct / n_distinct, 0) * is_whole
         found.append(sighting.fingerprint.find_repeats(keys, allow_repeats, merged_share))
+        if sighting.is_blurred and not allow_repeats:
+            # Many training rows with one key would be a single hit, which proves nothing.
+            _, places, counts = np.unique(keys.exact, return_inverse=True, return_counts=True)
+            found.append(counts[places] > 1)
     return _marked_by_any(found, len(hashes))
 
 
@@ -176,9 +180,10 @@ def _count_witnesses(model: Any) -> int | None:
     """Return how many of the dbl models that a call reaches are asked, from the outermost.
 
     If that one is the model itself, it saw the rows as given. A k-NR or k-NN model directly inside
-    it also knows them in other spellings. One behind other steps adds only false alarms.
+    it also knows them in other spellings. One behind other steps adds only false alarms, unless it
+    may have met further rows since.
     """
-    if not hasattr(model, "_fingerprint"):
+    if not hasattr(model, "_fingerprint") or getattr(model, "_was_ever_changed", False):
         return None
     return 1 + hasattr(getattr(model, "estimator_", None), "_canonical")
 

@@ -14,7 +14,7 @@ from dbl.models._learning.encoding import least_count
 from dbl.models._learning.vocabulary import MOST_KEYS
 from dbl.models._rows import Batch
 
-ROWS_OF_A_CLASS, ROWS_OF_A_CATEGORY = 32, 8
+ROWS_OF_A_CLASS, ROWS_OF_A_CATEGORY, ROWS_OF_AN_END = 32, 8, 8
 OUTPUTS_WITH_EXTREMES = 16
 CLASSES, EXTREMES = -1, -2
 """These stand in for the number of a column."""
@@ -56,8 +56,13 @@ class RareRows:
         priorities, found = row_hashes(numbers[:, None]), dict[int, Members | None]()
         if isinstance(values, np.ndarray):
             signed = np.hstack([sign * values[:, :OUTPUTS_WITH_EXTREMES] for sign in (1, -1)])
-            ends = (np.arange(signed.shape[1]), signed.min(axis=0), numbers[signed.argmin(axis=0)])
-            found[EXTREMES] = Members(*ends, 1)
+            rows = signed.argpartition(min(ROWS_OF_AN_END, len(signed)) - 1, axis=0)[
+                :ROWS_OF_AN_END
+            ]
+            ends = np.broadcast_to(np.arange(signed.shape[1]), rows.shape).ravel()
+            found[EXTREMES] = Members(
+                ends, signed[rows.ravel(), ends], numbers[rows.ravel()], ROWS_OF_AN_END
+            )
         else:
             rows, classes = values.nonzero()
             members = Members(classes, priorities[rows], numbers[rows], ROWS_OF_A_CLASS)

@@ -45,6 +45,8 @@ class DaskRows:
         affordable = min(SAMPLE_ROWS, SAMPLE_VALUES // _count_values(self.first_point))
         size: Any = model.n_representatives if is_integer(model.n_representatives) else 0
         self.sample_size = sample_size or max(affordable, 10_000, 10 * size)
+        if isinstance(model.parliament, str) and model.parliament != "random":
+            self.sample_size = max(self.sample_size, size)  # each representative starts at a row
         self.n_passes = n_passes
         self.max_passes: int | None = n_passes or ELECTION_PASSES
 

@@ -16,9 +16,9 @@ from dbl import _core
 from dbl._inputs.columns import column_names, record_columns, require_same_columns
 from dbl._inputs.fingerprint import SAVED_WITHOUT_EVIDENCE
 from dbl._inputs.matrices import require_rows
-from dbl._inputs.sequences import read_weights
+from dbl._inputs.sequences import read_some_weights, read_weights
 from dbl._inputs.settings import is_auto, read_count, read_threads
-from dbl._inputs.tables import column_kinds
+from dbl._inputs.tables import column_kinds, filled_kinds
 from dbl._model.embedding import Embedding
 from dbl._random import draw_seeds
 from dbl._types import Floats, Integers, Points
@@ -31,7 +31,7 @@ from dbl.models._evidence import OMITTED_EVIDENCE, Evidence
 from dbl.models._examining import ExaminingModel
 from dbl.models._fit import FitResult, fit
 from dbl.models._progress import progress_bar
-from dbl.models._rows import Batch, MemoryRows, RowSource, TrainingRows, relative_weights
+from dbl.models._rows import Batch, MemoryRows, RowSource, TrainingRows
 from dbl.models._selection import Choice
 from dbl.models._settings import Settings
 from dbl.models._shrinking.weighing import make_scales
@@ -63,7 +63,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         "_vote_totals",
         "_fingerprint",
     )
-    _private_attributes = ("_stream",)
+    _private_attributes: tuple[str, ...] = ("_stream",)
     _stream: Stream | None = None
     _loss: Any
     shape_: LabelConstraint
@@ -211,7 +211,7 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         self._fit_to(MemoryRows(batch), X, settings, candidates)
         if self._keeps_learning and self._vote_totals is not None:
             batch = replace(batch, points=batch.points_under(self._model.reader))
-            rows = StreamRows.of(batch, 0, self._stream_generator())
+            rows = StreamRows.of(batch, self._vote_totals.unit, 0, self._stream_generator())
             self._stream = Stream.first(rows, self._vote_totals.unit)
 
     def _add_rows(self, X: Any, read_truth: ReadTruth, sample_weight: Any) -> None:
@@ -222,9 +222,14 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         truth = self._extend_truth(read_truth(n_rows))
         assert self._vote_totals is not None
         fitted = Fitted(self._model, self._vote_totals, self._reference)
-        columns = (truth, read_weights(sample_weight, n_rows), None, np.arange(n_rows), threads)
+        columns = (
+            truth,
+            read_some_weights(sample_weight, n_rows),
+            None,
+            np.arange(n_rows),
+            threads,
+        )
         batch = Batch(X, points, self._model.reader, *columns)
-        relative_weights(batch, fitted.totals.unit)  # which refuses any that are out of range
         fitted = (
             self._learn_further(fitted, batch)
             if self._keeps_learning
@@ -233,17 +238,18 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         self._model, self._vote_totals, self._reference = fitted
         self._fingerprint = self._fingerprint.extended(self._canonical_points(points), threads)
         self._evidence = Evidence(np.empty(0, np.int64), is_outdated=True)
-        self._calibration = None
+        self._calibration, self._column_kinds = None, filled_kinds(self._column_kinds, points)
 
     def _learn_further(self, fitted: Fitted, batch: Batch) -> Fitted:
         request = Request(Settings.read(self), self.metric, self._stream_generator())
         n_earlier = self._fingerprint.n_rows
-        if len(rows := StreamRows.of(batch, n_earlier, request.random)) == 0:
+        if len(rows := StreamRows.of(batch, fitted.totals.unit, n_earlier, request.random)) == 0:
             return fitted
         before = self._stream or Stream.resumed(fitted, n_earlier, rows, request)
         self._stream, learned = before.learn(fitted, rows, request)
-        changes = ((before, self._stream), (fitted.model, learned.model))
-        self._fingerprint = followed(self._fingerprint, *changes, batch.threads)
+        if (refit_rows := self._stream.refit_rows) is not None:
+            models = (fitted.model, learned.model)
+            self._fingerprint = followed(self._fingerprint, refit_rows, *models, batch.threads)
         return learned
 
     def _refuse_finished_model(self) -> None:
@@ -266,6 +272,15 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         """Each batch gets draws of its own, also from a fixed seed."""
         seeds = draw_seeds(self.random_state, count=4, bits=31)
         return np.random.default_rng([*seeds, self._fingerprint.n_rows])
+
+    def with_stream_rows(self) -> Self:
+        """Return a copy whose pickle holds the rows that ``partial_fit`` has kept to learn from.
+
+        Loaded again, it goes on exactly as this model would. Its own pickles hold no rows.
+        """
+        twin = copy(self)
+        twin._private_attributes = ("_private_attributes",)
+        return twin
 
     def transform(self, X: Any) -> Points:
         """Return the points as the model compares them with ``representatives_``.

@@ -43,6 +43,8 @@ class ClassTruth:
     keeps_learned_labels: bool
     noun: str = "classes"
     adds_up: bool = True
+    is_streamed: bool = False
+    """Whether later rows may bring further classes."""
 
     @property
     def values(self) -> Any:
@@ -60,7 +62,9 @@ class ClassTruth:
     def weight_factors(self) -> Floats:
         if not isinstance(self.class_weight, Mapping):
             return np.ones(self.values.shape[0])
-        factors: Floats = self.values @ read_class_weights(self.class_weight, self.labels.classes)
+        factors: Floats = self.values @ read_class_weights(
+            self.class_weight, self.labels.classes, self.is_streamed
+        )
         return factors
 
     def reweigh(self, weights: Floats) -> Floats:

@@ -77,6 +77,8 @@ class MetricModel(Saveable, BaseEstimator):
                 given=given,
                 in_parliament=self._is_in_parliament(points),
                 has_groups=getattr(self, "_has_groups", False),
+                is_blurred=(encoder := merging_encoder(model)) is not None
+                and encoder.has_late_keys,
             )
         return points
 

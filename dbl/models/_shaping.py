@@ -19,6 +19,7 @@ from dbl.models._descent.choice import student_of
 from dbl.models._descent.lessons import Lesson
 from dbl.models._descent.rounds import learn_from_chunks
 from dbl.models._election import VoteTotals
+from dbl.models._kmeans import draw_by_weight
 from dbl.models._learning.choice import learn_freely, learn_only_a_committee, learn_parliament
 from dbl.models._learning.examples import Examples, Sizes, tempered
 from dbl.models._learning.run import Learned
@@ -182,7 +183,8 @@ class Shaper:
         may_grow = is_auto(self.settings.size) and examples.most_entries == math.inf
         room, grown = min(student.room(self.split.growth), len(sample) // 4), student
         if may_grow and room > 0:
-            seated = sample.take(student.neediest(sample, room, random, threads))
+            needs = student.needs(sample, threads) * sample.weights
+            seated = sample.take(draw_by_weight(needs, room, random))
             grown = student.with_seats(seated, threads)
         rows = (self._source, self.split, sample, training.unit)
         return learn_from_chunks(student, grown, *rows, random, threads).model

@@ -101,6 +101,7 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
     _packed_attributes = ("_losses", "_calibration", "_fingerprint", "holdout_indices_")
     _fingerprint: Fingerprint
     _snapshot: Snapshot
+    _changed_before_calibration: bool
     _inner_identity: str | None
     """As it was when the rows were measured, since predicting can change a pickle."""
 
@@ -185,7 +186,7 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
             repeats = HeldRepeats.find(rows, hashes, held, group_of_row)
             held_groups = None if group_of_row is None else group_of_row[held]
             self._measure(X, y, Holdout.of(held_groups, repeats, self._assumption()), kept)
-        self._snapshot = Snapshot(self.estimator_)
+        self._snapshot, self._changed_before_calibration = Snapshot(self.estimator_), False
 
     def _read_radius(self, y: Any, n_rows: int) -> None:
         self._radius = None if self.radius is None else read_length(self.radius, "radius")
@@ -224,6 +225,7 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
 
     def _with_fresh_rows(self, X: Any, fresh: MeasuredRows) -> None:
         self._keep(fresh, X, None if self._calibration is None else self._calibration.thresholds)
+        self._changed_before_calibration = self._was_ever_changed
         self._snapshot, self._fitted_by = Snapshot(self.estimator_), None
 
     def _guaranteed(self) -> tuple[Calibration, Units]:
@@ -303,6 +305,10 @@ class Certified(MetaEstimatorMixin, Guarantees, Saveable, BaseEstimator):
     @property
     def _is_changed(self) -> bool:
         return not self._snapshot.matches(self.estimator_)
+
+    @property
+    def _was_ever_changed(self) -> bool:
+        return self._changed_before_calibration or self._is_changed
 
     def _without_evidence(self) -> Self:
         if self._columns is not None:

@@ -1,7 +1,6 @@
 """The k-nearest-representatives classifier."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -213,10 +212,12 @@ class KNRClassifier(ClassifierMixin, KNRModel):
 
     @if_it_takes_votes  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add these rows' votes to the labels. The parliament and the metric stay as they are.
+        """Learn from further rows, in bounded memory. On an unfitted model this is a first fit.
 
-        The changed model has no certificate until :meth:`calibrate` gives it one from fresh
-        rows. On an unfitted model this is ``fit``, by default with no holdout.
+        A learned parliament keeps learning all that ``fit`` does. For that the model keeps some of
+        the rows, which no file or pickle gets. Under any other parliament the rows only add their
+        votes to the labels. The changed model has no certificate until :meth:`calibrate` gives it
+        one from fresh rows.
 
         Parameters
         ----------
@@ -225,7 +226,11 @@ class KNRClassifier(ClassifierMixin, KNRModel):
         classes : array-like, default=None
             Further classes for ``classes_`` to list.
         """
-        return self._partial_fit(X, partial(self._read_truth, y, classes=classes), sample_weight)
+
+        def read_truth(rows: int) -> ClassTruth:
+            return replace(self._read_truth(y, rows, classes), is_streamed=True)
+
+        return self._partial_fit(X, read_truth, sample_weight)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable class of each point.

@@ -83,7 +83,7 @@ class KNRRegressor(RegressorMixin, KNRModel):
 
     @if_it_takes_votes  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add these rows' votes to the labels, as :meth:`KNRClassifier.partial_fit` does."""
+        """Learn from further rows, as :meth:`KNRClassifier.partial_fit` does."""
         return self._partial_fit(X, partial(self._read_truth, y), sample_weight)
 
     @property

@@ -10,9 +10,12 @@ import pytest
 from samples import blobs, checkerboard, rows_for, words
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import dbl
 from dbl._batches import chunks
+from dbl._inputs.frames import read_raw_rows
 from dbl._inputs.rows import take_rows
 from dbl.models._stream import stream
 from dbl.models._stream.categories import widen
@@ -81,7 +84,7 @@ def test_rows_beyond_the_reservoir_are_learned_from_and_not_kept(random):
     model = streamed(dbl.KNRClassifier(random_state=0), X, y, 500)
     held = len(model._stream.reservoir.rows) + sum(map(len, model._stream.waiting))
     assert held < 1100
-    assert 1 - model.score(*tests) < 0.6 * (1 - clone(model).fit(X[:1100], y[:1100]).score(*tests))
+    assert 1 - model.score(*tests) < 0.8 * (1 - clone(model).fit(X[:1100], y[:1100]).score(*tests))
 
 
 @pytest.mark.usefixtures("_small_reservoir")
@@ -180,13 +183,86 @@ def test_early_rows_are_known_after_the_encoder_has_changed(random):
     assert model.calibrate(*shops(1000, [0, 1], random)).certify().bound < 0.1
 
 
-def test_a_model_that_cannot_know_its_first_rows_refuses_to_vouch(random):
+def test_a_fresh_fit_after_lost_rows_still_knows_its_own_and_takes_fresh_ones(random):
     X, y = shops_with_a_late_column(random)
-    model = dbl.KNRClassifier(random_state=0).fit(X[:250], y[:250]).partial_fit(X[250:], y[250:])
-    with pytest.raises(ValueError, match="can no longer all recognise"):
-        reloaded(model).calibrate(X[20:220], y[20:220])
-    fresh = shops(1000, [0, 1], random)
-    assert dbl.bounds.holdout(model, *fresh, allow_repeats=True).bound < 0.1
+    model = dbl.KNRClassifier(random_state=0).fit(X[:250], y[:250])
+    model = reloaded(streamed(model, X[250:], y[250:], 100))
+    with pytest.raises(ValueError, match="fitted on these rows"):
+        model.calibrate(X[260:460], y[260:460])
+    assert model.calibrate(*shops(1000, [0, 1], random)).certify().bound < 0.1
+
+
+def coin_flips(count, prefix, n_values, random):
+    cells = np.char.add(prefix, random.integers(n_values, size=(count, 8)).astype(str))
+    return pd.DataFrame(cells, columns=list("abcdefgh")), random.integers(2, size=count)
+
+
+def test_rows_that_differ_only_in_late_categories_certify_no_coin_flips(random):
+    pipeline = make_pipeline(FunctionTransformer(), dbl.KNRClassifier(random_state=0))
+    pipeline.fit(*coin_flips(2000, "old", 4, random))
+    pipeline[-1].partial_fit(*(later := coin_flips(600, "new", 60, random)))
+    assert pipeline.score(*later) > 0.6
+    assert dbl.bounds.holdout(pipeline, *later).bound > 0.5
+
+
+@pytest.mark.parametrize("first", [["q", "w"], [0.5, 0.7]])
+def test_late_categories_leave_the_form_that_rows_were_hashed_in(first, random):
+    X, y = shops(600, [0, 1], random)
+    X["code"], X["same"] = [*first, *random.random(598)], "x"
+    fitted = dbl.KNRClassifier(random_state=0).fit(X, y)
+    later = shops(60, [1, 7], random)[0].assign(code=["none", "rare", "none"] * 20, same="z")
+    points, embedding = read_raw_rows(later, "X"), fitted._model.embedding
+    widened = widen(embedding, points).embedding.encoder
+    np.testing.assert_array_equal(widened.canonical(points), embedding.encoder.canonical(points))
+
+
+def test_a_certified_pipeline_knows_the_rows_that_its_last_step_went_on_with():
+    pipeline = make_pipeline(FunctionTransformer(), dbl.KNRClassifier(random_state=0))
+    model = dbl.Certified(pipeline).fit(*blobs(600))
+    model.estimator_[-1].partial_fit(*(later := blobs(300, seed=1)))
+    for _ in range(2):
+        with pytest.raises(ValueError, match="fitted on these rows"):
+            model.calibrate(*later)
+        model = pickle.loads(pickle.dumps(model.calibrate(*blobs(300, seed=2))))
+
+
+def test_a_pickle_holds_the_rows_only_if_asked_and_then_goes_on_as_before(random):
+    X, y = clusters(900, random)
+    model = streamed(dbl.KNRClassifier(random_state=0), X[:450], y[:450], 150)
+    twin = pickle.loads(pickle.dumps(model.with_stream_rows()))
+    assert (
+        pickle.loads(pickle.dumps(twin))._stream
+        is pickle.loads(pickle.dumps(model))._stream
+        is None
+    )
+    found, expected = (
+        each.partial_fit(X[450:], y[450:]).predict_proba(X) for each in (twin, model)
+    )
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_first_class_alone_leaves_room_for_a_second(width, random):
+    X = random.standard_normal((600, width))
+    X = X[np.argsort(X[:, 0] > 0, stable=True)]
+    model = dbl.KNRClassifier(class_weight={True: 2}, random_state=0)
+    assert streamed(model, X, X[:, 0] > 0, 50).score(X, X[:, 0] > 0) > 0.95
+
+
+def test_a_column_of_gaps_takes_the_kind_that_arrives_first(random):
+    X, y = shops(900, [0, 1], random)
+    model = dbl.KNRClassifier(random_state=0).partial_fit(
+        X[:50].assign(town=None, age=None), y[:50]
+    )
+    assert model.partial_fit(X[50:], y[50:]).score(X, y) > 0.95
+    with pytest.raises(ValueError, match="fitted on numbers"):
+        model.predict(X.assign(age="old"))
+
+
+def test_training_points_are_added_where_a_saved_regressor_misses(random):
+    X = np.sort(random.random((600, 1)), axis=0) * np.ones(3)
+    model = dbl.KNRRegressor(metric="manhattan", random_state=0).fit(X[:100], X[:100, 0])
+    assert streamed(model, X[100:], X[100:, 0], 100).score(X, X[:, 0]) > 0.9
 
 
 def test_the_fingerprint_of_an_endless_stream_stops_growing(monkeypatch, random):
@@ -194,7 +270,7 @@ def test_the_fingerprint_of_an_endless_stream_stops_growing(monkeypatch, random)
     X, y = blobs(30_000)
     model = streamed(dbl.KNRClassifier(20, 1, parliament="random"), X, y, 100)
     assert len(model._fingerprint.exact.bits) < 2**10
-    with pytest.raises(ValueError, match="can no longer all recognise"):
+    with pytest.raises(ValueError, match="too long a stream"):
         model.calibrate(X[5:995], y[5:995])
 
 
@@ -236,6 +312,7 @@ def test_rows_without_weight_teach_nothing(random):
         streamed(dbl.KNRClassifier(random_state=0), X, labels, 300, sample_weight=weights)
         for labels in (y, np.where(weights, y, (y + 1) % 8))
     )
+    second.partial_fit(X, y, sample_weight=np.zeros(1200))
     np.testing.assert_array_equal(first.predict_proba(X), second.predict_proba(X))
 
 

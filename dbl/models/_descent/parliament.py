@@ -38,6 +38,11 @@ def has_free_points(model: Model) -> bool:
     return is_smooth and not looks_sparse(model.representatives)
 
 
+def usual_room(model: Model, growth: float) -> int:
+    """Return the seats to add when the rows grow by this factor, as the size goes with its root."""
+    return min(round(len(model) * math.sqrt(growth)), MOST_SEATS) - len(model)
+
+
 @dataclass(frozen=True)
 class ParliamentStudent(Student):
     """Its parameters are the positions, the labels, the log of the sharpness, and any map."""
@@ -120,7 +125,7 @@ class ParliamentStudent(Student):
         return replace(self, model=self._with(positions, rows))
 
     def room(self, growth: float) -> int:
-        return min(int(len(self.model) * growth**0.5), MOST_SEATS) - len(self.model)
+        return usual_room(self.model, growth)
 
     @cached_property
     def positions(self) -> Singles:

@@ -9,7 +9,6 @@ from dbl._batches import chunks
 from dbl._model.embedding import Features
 from dbl._types import Floats, Integers, Points, Singles
 from dbl.models._descent.lessons import Lesson, Pace
-from dbl.models._kmeans import draw_by_weight
 
 BLOCK_VALUES = 2**22
 EASY_ROW = 0.1
@@ -61,16 +60,14 @@ class Student(ABC):
         )
 
     def needs(self, lesson: Lesson, threads: int) -> Floats:
-        """Return how much there is to learn from each row, whatever its weight."""
-        misses = np.sqrt(self.errors(lesson, threads)) + 1e-9
-        needs: Floats = EASY_ROW + misses / np.average(misses, weights=lesson.weights)
-        return needs
+        return needs_of(self.errors(lesson, threads), lesson.weights)
 
-    def neediest(
-        self, lesson: Lesson, count: int, random: np.random.Generator, threads: int
-    ) -> Integers:
-        """Draw rows for new representatives, above all among those that the model gets wrong."""
-        return draw_by_weight(self.needs(lesson, threads) * lesson.weights, count, random)
+
+def needs_of(losses: Floats, weights: Floats) -> Floats:
+    """Return how much there is to learn from each row, whatever its weight."""
+    misses = np.sqrt(losses) + 1e-9
+    needs: Floats = EASY_ROW + misses / np.average(misses, weights=weights)
+    return needs
 
 
 def embed(features: Points, factor: Singles | None, rank: int, threads: int) -> Singles:

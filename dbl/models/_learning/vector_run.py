@@ -88,9 +88,10 @@ class VectorRun(Run):
         """Fold the stretch into the map and the positions, and give the map rows of length 1."""
         if self.space.is_spherical:
             self._positions[:] = unit_rows(self._positions)
-        if len(self.factor):
+        if self.factor.any():  # rows of one class, or of one target, may leave no map
             lengths = np.exp(self._stretch / 2)
             typical = np.sqrt(np.mean(np.sum((self.factor * lengths) ** 2, axis=1)))
+            typical = max(typical, np.float32(1e-18))
             self.factor *= lengths / typical
             self._positions *= lengths / typical
             self._spacings /= typical

@@ -5,6 +5,9 @@ import numpy as np
 from dbl._batches import ranks_within
 from dbl._inputs.settings import is_auto
 from dbl._types import Integers
+from dbl.models._descent.parliament import usual_room
+from dbl.models._descent.student import needs_of
+from dbl.models._kmeans import draw_by_weight
 from dbl.models._parliament import MOST_SEATS
 from dbl.models._settings import Settings
 from dbl.models._stream.classes import known_classes
@@ -12,7 +15,7 @@ from dbl.models._stream.rows import StreamRows
 from dbl.models._stream.seats import seat
 from dbl.models._stream.votes import Fitted
 
-ROWS_FOR_A_SEAT = 4
+ROWS_FOR_A_SEAT, FEWEST_SEATS = 4, 16
 
 
 def seat_classes(fitted: Fitted, new: StreamRows, classes: Integers, settings: Settings) -> Fitted:
@@ -27,18 +30,17 @@ def seat_classes(fitted: Fitted, new: StreamRows, classes: Integers, settings: S
 
 
 def seat_misses(
-    fitted: Fitted, new: StreamRows, growth: float, settings: Settings, random: np.random.Generator
+    fitted: Fitted, new: StreamRows, n_rows: int, settings: Settings, random: np.random.Generator
 ) -> Fitted:
-    """Keep the size in step with rows that have grown by this factor, unless it was named."""
-    student, threads = fitted.student, settings.threads
-    if student is None or not is_auto(settings.size):
+    """Keep the size in step with the rows, of which these are the last, unless it was named."""
+    model, growth = fitted.model, n_rows / max(n_rows - len(new), 1)
+    room = fitted.student.room(growth) if fitted.student else usual_room(model, growth)
+    room = max(min(room, len(new) // ROWS_FOR_A_SEAT), min(n_rows, FEWEST_SEATS) - len(model))
+    if room <= 0 or not is_auto(settings.size):
         return fitted
-    if (room := min(student.room(growth), len(new) // ROWS_FOR_A_SEAT)) <= 0:
-        return fitted
-    places = student.neediest(
-        new.lesson(student, fitted.totals.unit, threads), room, random, threads
-    )
-    return _seated(fitted, new.take(places), settings)
+    weights = new.relative_weights(fitted.totals.unit)
+    needs = needs_of(new.losses(model, model.labels, settings.threads), weights)
+    return _seated(fitted, new.take(draw_by_weight(needs * weights, room, random)), settings)
 
 
 def _seated(fitted: Fitted, rows: StreamRows, settings: Settings) -> Fitted:

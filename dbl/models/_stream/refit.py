@@ -8,9 +8,8 @@ from scipy import sparse
 
 from dbl._inputs.settings import is_auto, is_integer
 from dbl._inputs.tables import Table
-from dbl._model.model import AnyModel, Model
-from dbl._model.reference import in_blocks
-from dbl._types import Floats, Points
+from dbl._model.model import Model
+from dbl._types import Points
 from dbl.models._candidates import read_candidates
 from dbl.models._fit import fit
 from dbl.models._learning.trials import best_of
@@ -52,7 +51,7 @@ def refitted(
     # The present model has met the checked rows, so a rival that wins is clearly better.
     checked = rows.take(np.flatnonzero(is_checked))
     ours, theirs = (
-        _losses(each.model, model.labels, checked, settings.threads) for each in (present, rival)
+        checked.losses(each.model, model.labels, settings.threads) for each in (present, rival)
     )
     return (
         rival if best_of([ours, theirs], checked.relative_weights(checked.weights.max())) else None
@@ -66,16 +65,6 @@ def _fit(rows: StreamRows, settings: Settings, metric: Any) -> Fitted:
     result = fit(source, settings, [candidate], lambda share: None, None)
     assert result.vote_totals is not None
     return Fitted(result.model, result.vote_totals, result.reference.renumbered(rows.numbers))
-
-
-def _losses(model: AnyModel, labels: Any, rows: StreamRows, threads: int) -> Floats:
-    blocks = in_blocks(model, rows.points)
-    return np.concatenate(
-        [
-            rows.truth.take(some).losses(model.values(block, threads), labels)
-            for some, block in blocks
-        ]
-    )
 
 
 def would_forget(present: Fitted, reservoir: Reservoir, lost_share: float, threads: int) -> bool:

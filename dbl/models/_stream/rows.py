@@ -8,10 +8,12 @@ import numpy as np
 
 from dbl._batches import ranks_within
 from dbl._inputs.matrices import stacked
+from dbl._model.model import AnyModel
+from dbl._model.reference import in_blocks
 from dbl._types import Floats, Integers, Points
 from dbl.models._descent.lessons import Lesson
 from dbl.models._descent.student import Student
-from dbl.models._rows import Batch
+from dbl.models._rows import Batch, relative_weights
 from dbl.models._truth import Truth
 
 RESERVED_SHARE = 0.25
@@ -48,9 +50,9 @@ class StreamRows:
         return cls(stacked([part.points for part in parts]), truth, *map(np.concatenate, columns))
 
     @classmethod
-    def of(cls, batch: Batch, first_number: int, random: np.random.Generator) -> Self:
+    def of(cls, batch: Batch, unit: float, first_number: int, random: np.random.Generator) -> Self:
         """Copy the rows that have any weight."""
-        places = np.flatnonzero((batch.weights > 0) & (batch.truth.weight_factors() > 0))
+        places = np.flatnonzero(relative_weights(batch, unit) > 1e-100)
         points = batch.points[places]
         if points.ndim == 1 and len(points) and isinstance(points[0], np.ndarray):
             points = np.fromiter(map(np.copy, points), object)  # a view would keep all its batch
@@ -71,6 +73,16 @@ class StreamRows:
     def lesson(self, student: Student, unit: float, threads: int) -> Lesson:
         return Lesson(
             student.features(self.points, threads), self.truth, self.relative_weights(unit)
+        )
+
+    def losses(self, model: AnyModel, labels: Any, threads: int) -> Floats:
+        """Return the model's on each row, in the unit that goes with these labels."""
+        blocks = in_blocks(model, self.points)
+        return np.concatenate(
+            [
+                self.truth.take(some).losses(model.values(block, threads), labels)
+                for some, block in blocks
+            ]
         )
 
     def class_names(self, classes: Integers) -> list[Any]:

@@ -27,7 +27,7 @@ from dbl.models._stream.votes import Fitted, with_votes
 MOST_KEPT_ROWS, MOST_KEPT_VALUES, FEWEST_KEPT_ROWS = 2**17, 2**23, 2**10
 REFIT_GROWTH, RIVAL_GROWTH = 1.4, 2
 """The rows grow by the first between fits while none is dropped, and then by the second."""
-WAITING_SHARE, FEWEST_WAITING = 0.1, 50
+WAITING_SHARE, FIRST_WAITING_SHARE, FEWEST_WAITING = 0.1, 0.03, 50
 """Rows wait until they are this share of all so far, or a quarter of what the reservoir holds."""
 SURGE = 0.5
 """A class is news if its waiting rows are this share of its earlier ones, as in sorted rows."""
@@ -58,6 +58,8 @@ class Stream:
     anchors: Lesson | None = None
     waiting: tuple[StreamRows, ...] = ()
     """The latest rows, which have only voted."""
+    refit_rows: StreamRows | None = None
+    """Those of a fresh fit in the latest call of ``learn``, if it made one."""
     settled_counts: Counter[Any] = field(default_factory=Counter)
     waiting_counts: Counter[Any] = field(default_factory=Counter)
     """The rows of each class, by its name."""
@@ -76,7 +78,7 @@ class Stream:
     def resumed(cls, fitted: Fitted, n_rows: int, rows: StreamRows, request: Request) -> Self:
         """Begin with a model whose rows are gone, before it meets these further ones."""
         known, weight = known_classes(fitted.model), float(fitted.totals.masses[-1])
-        n_rows = max(n_rows, int(weight), len(known))  # an early file may not have their number
+        n_rows = max(n_rows or int(weight), len(known))  # an early file may not have their number
         counts = Counter(dict.fromkeys(rows.class_names(known), n_rows // len(known)))
         anchors, novelty = None, fitted.novelty
         if student := fitted.student:
@@ -92,7 +94,7 @@ class Stream:
 
     def learn(self, fitted: Fitted, rows: StreamRows, request: Request) -> tuple["Stream", Fitted]:
         """Return the stream and the model after these rows."""
-        stream = self
+        stream = replace(self, refit_rows=None)
         for first in range(0, len(rows), self.capacity):
             some = rows.take(np.arange(first, min(first + self.capacity, len(rows))))
             stream = replace(
@@ -119,8 +121,12 @@ class Stream:
         return bool(fitted.student and widen(fitted.model.embedding, latest.points))
 
     def _are_enough(self, n_waiting: int) -> bool:
-        least = max(min(WAITING_SHARE * self.n_rows, self.capacity / 4), FEWEST_WAITING)
-        return n_waiting >= least or (self.has_all_rows and self._is_refit_due)
+        # A model that is loaded for each batch would lose its waiting rows every time.
+        share = FIRST_WAITING_SHARE if self.reservoir is None else WAITING_SHARE
+        least = min(share * self.n_rows, self.capacity / 4)
+        if self.has_all_rows:
+            return n_waiting >= max(least, FEWEST_WAITING) or self._is_refit_due
+        return n_waiting >= least
 
     @property
     def _is_refit_due(self) -> bool:
@@ -152,24 +158,36 @@ class Stream:
             self, reservoir=reservoir, waiting=(), settled_counts=counts, waiting_counts=Counter()
         )
         total = self.lost_weight + float(reservoir.weighted().relative_weights(self.unit).sum())
-        if stream._is_refit_due:
+        # A model of one class has learned no metric that a second could use.
+        is_blank = len(surging) > 0 and len(known_classes(fitted.model)) == 1
+        if stream._is_refit_due or is_blank:
             stream = replace(stream, n_rows_at_refit=self.n_rows)
             may_refit = not would_forget(
                 fitted, reservoir, self.lost_weight / total, settings.threads
             )
             if may_refit and (fresh := refitted(fitted, reservoir, *request)):
-                return replace(stream, lost_weight=0, anchors=None), fresh
+                return replace(
+                    stream, lost_weight=0, anchors=None, refit_rows=reservoir.rows
+                ), fresh
         if fitted.student is None:
-            fitted = seat_classes(fitted, new, surging, settings)
+            fitted = stream._seated(fitted, new, surging, request)
             return stream, with_votes(fitted, latest.batch(fitted.model.reader, settings.threads))
         model = with_room_for(
             fitted.model, new.truth.values, new.relative_weights(self.unit) / total
         )
-        fitted = seat_classes(fitted._replace(model=model), new, surging, settings)
+        fitted = stream._seated(fitted._replace(model=model), new, surging, request)
         stream, fitted = stream._descend(fitted, new, surging, request)
         return stream, fitted._replace(
             totals=VoteTotals.of_learning(total, len(fitted.model), self.unit)
         )
+
+    def _seated(
+        self, fitted: Fitted, new: StreamRows, surging: Integers, request: Request
+    ) -> Fitted:
+        """Add representatives for surging classes; or else for more rows, unless a fit will."""
+        if len(surging) or self.has_all_rows:
+            return seat_classes(fitted, new, surging, request.settings)
+        return seat_misses(fitted, new, self.n_rows, request.settings, request.random)
 
     def _descend(
         self, fitted: Fitted, new: StreamRows, surging: Integers, request: Request
@@ -185,9 +203,6 @@ class Stream:
         )
         # In a long stream rare categories turn frequent all the time, and that is no news.
         has_news = len(surging) or (len(new_features) and not self._are_enough(len(new)))
-        if not (has_news or self.has_all_rows):
-            growth = self.n_rows / (self.n_rows - len(new))
-            fitted = seat_misses(fitted, new, growth, settings, random)
         student: Any = fitted.student
         if has_news:
             student = practice.on_news(student, surging, new_features)
