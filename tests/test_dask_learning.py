@@ -18,7 +18,7 @@ import dbl
 from dbl.dask._rows import DaskRows
 from dbl.models._descent.ballast import Ballast
 from dbl.models._descent.lessons import Lesson
-from dbl.models._descent.rounds import plan_rounds
+from dbl.models._descent.plan import plan_rounds
 
 
 @pytest.fixture(autouse=True)

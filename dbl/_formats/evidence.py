@@ -51,6 +51,7 @@ _FINGERPRINT = c.record(
     n_rows=c.count(),
     whole=HASH,
     batches=c.sequence(HASH),
+    has_forgotten=c.FLAG,
 )
 FINGERPRINT = c.mapped(
     c.optional(_FINGERPRINT),

@@ -126,6 +126,8 @@ class Fingerprint:
     """A checksum of all the rows, in their order."""
     batches: tuple[int, ...] = ()
     """The same for each of the latest batches, unless all its rows are equal."""
+    has_forgotten: bool = False
+    """Whether it knows only a scattered part of the rows, too few to give away a batch of them."""
     is_omitted: bool = False
     """Whether the model came from a file without evidence, and so recognises nothing."""
 
@@ -152,6 +154,7 @@ class Fingerprint:
             self.n_rows + len(keys.exact),
             (self.whole + pow(_BASE, self.n_rows, 2**64) * checksum) % 2**64,
             (self.batches + (checksum,) * int(is_varied))[-MOST_BATCHES:],
+            self.has_forgotten,
         )
 
     def extended(self, rows: Any, threads: int) -> "Fingerprint":
@@ -202,7 +205,7 @@ class Fingerprint:
                 "Use the full model; or, if all these rows are fresh and none is a copy of "
                 "another, pass allow_repeats=True"
             )
-        if self._is_full and not allow_repeats:
+        if (self.has_forgotten or self._is_full) and not allow_repeats:
             raise ValueError(
                 "this model has learned from too long a stream to recognise its rows. "
                 "If these rows are fresh and none is a copy of another, pass allow_repeats=True"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dbl._batches import ranks_within
 from dbl._inputs.hashes import as_table, row_hashes
 from dbl._inputs.tables import Table
-from dbl._types import Integers
+from dbl._types import Floats, Integers
 from dbl.models._learning.encoding import least_count
 from dbl.models._learning.vocabulary import MOST_KEYS
 from dbl.models._rows import Batch
@@ -55,14 +55,7 @@ class RareRows:
         numbers, values = batch.numbers, batch.truth.values
         priorities, found = row_hashes(numbers[:, None]), dict[int, Members | None]()
         if isinstance(values, np.ndarray):
-            signed = np.hstack([sign * values[:, :OUTPUTS_WITH_EXTREMES] for sign in (1, -1)])
-            rows = signed.argpartition(min(ROWS_OF_AN_END, len(signed)) - 1, axis=0)[
-                :ROWS_OF_AN_END
-            ]
-            ends = np.broadcast_to(np.arange(signed.shape[1]), rows.shape).ravel()
-            found[EXTREMES] = Members(
-                ends, signed[rows.ravel(), ends], numbers[rows.ravel()], ROWS_OF_AN_END
-            )
+            found[EXTREMES] = _extremes(values[:, :OUTPUTS_WITH_EXTREMES], numbers)
         else:
             rows, classes = values.nonzero()
             members = Members(classes, priorities[rows], numbers[rows], ROWS_OF_A_CLASS)
@@ -98,14 +91,21 @@ class RareRows:
             wanted = _of_scarce_keys(members, len(sampled) / n_training)
             if column >= 0:
                 wanted &= members.n_rows_of_key() >= least_count(len(sampled))
-                of_categories.append(
-                    members.numbers[wanted][np.argsort(members.keys[wanted], stable=True)]
-                )
+                by_key = np.argsort(members.keys[wanted], stable=True)
+                of_categories.append(members.numbers[wanted][by_key])
             else:
                 ranks = ranks_within(members.keys, members.priorities)[wanted]
                 room = max(len(sampled), np.count_nonzero(ranks == 0))
                 of_labels = members.numbers[wanted][np.argsort(ranks, stable=True)[:room]]
         return np.append(of_labels, np.concatenate(sorted(of_categories, key=len))[: len(sampled)])
+
+
+def _extremes(targets: Floats, numbers: Integers) -> Members:
+    """Each end of each output is a key. A few rows of it show whether it is wild or real."""
+    signed, count = np.hstack([targets, -targets]), min(ROWS_OF_AN_END, len(targets))
+    rows = signed.argpartition(count - 1, axis=0)[:count].ravel()
+    ends = np.tile(np.arange(signed.shape[1]), count)
+    return Members(ends, signed[rows, ends], numbers[rows], ROWS_OF_AN_END)
 
 
 def _unless_too_many(members: Members) -> Members | None:

@@ -222,19 +222,10 @@ class KNRModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExaminingModel
         truth = self._extend_truth(read_truth(n_rows))
         assert self._vote_totals is not None
         fitted = Fitted(self._model, self._vote_totals, self._reference)
-        columns = (
-            truth,
-            read_some_weights(sample_weight, n_rows),
-            None,
-            np.arange(n_rows),
-            threads,
-        )
-        batch = Batch(X, points, self._model.reader, *columns)
-        fitted = (
-            self._learn_further(fitted, batch)
-            if self._keeps_learning
-            else with_votes(fitted, batch)
-        )
+        weights, numbers = read_some_weights(sample_weight, n_rows), np.arange(n_rows)
+        batch = Batch(X, points, self._model.reader, truth, weights, None, numbers, threads)
+        learn = self._learn_further if self._keeps_learning else with_votes
+        fitted = learn(fitted, batch)
         self._model, self._vote_totals, self._reference = fitted
         self._fingerprint = self._fingerprint.extended(self._canonical_points(points), threads)
         self._evidence = Evidence(np.empty(0, np.int64), is_outdated=True)

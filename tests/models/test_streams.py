@@ -192,6 +192,16 @@ def test_a_fresh_fit_after_lost_rows_still_knows_its_own_and_takes_fresh_ones(ra
     assert model.calibrate(*shops(1000, [0, 1], random)).certify().bound < 0.1
 
 
+@pytest.mark.usefixtures("_small_reservoir")
+def test_kept_rows_cannot_hide_among_dropped_ones_whose_form_has_changed(random):
+    X, y = shops(4000, [0, 1], random)
+    X.loc[:1999, "age"] = 0.5
+    y = X.age > 0.5  # so that only a fresh fit, which reads that column, can learn it
+    model = streamed(dbl.KNRClassifier(random_state=0), X, y, 2000)
+    with pytest.raises(ValueError, match="too long a stream"):
+        reloaded(model).calibrate(X[100:200], y[100:200])
+
+
 def coin_flips(count, prefix, n_values, random):
     cells = np.char.add(prefix, random.integers(n_values, size=(count, 8)).astype(str))
     return pd.DataFrame(cells, columns=list("abcdefgh")), random.integers(2, size=count)

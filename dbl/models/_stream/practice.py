@@ -51,15 +51,13 @@ class Practice:
         count = min(int(CHECKED_SHARE * len(self.new)), MOST_CHECKED)
         checked = self.new.take(np.sort(self.random.permutation(len(self.new))[:count]))
         reservoir = replace(self.reservoir, rows=self.reservoir.rows.without(checked.numbers))
-        lesson = replace(self, new=self.new.without(checked.numbers), reservoir=reservoir)._mixed(
-            student
-        )
+        others = replace(self, new=self.new.without(checked.numbers), reservoir=reservoir)
+        lesson = others._mixed(student)
         checks = checked.lesson(student, self.unit, self.threads) if count else None
         referee = Referee(student, checks, self.threads, allowance)
         for speeds in pairwise(np.linspace(self._speed, 0, STAGES + 1)):
-            parameters = student.descend(
-                lesson, self._pace(self._n_draws // STAGES, *speeds), self.threads
-            )
+            pace = self._pace(self._n_draws // STAGES, *speeds)
+            parameters = student.descend(lesson, pace, self.threads)
             student = student.with_parameters(parameters)
             referee.watch(student, parameters)
         return referee.best
@@ -84,9 +82,8 @@ class Practice:
         lesson = lesson if self.anchors is None else lesson.joined(self.anchors)
         lesson, kept_share = lesson.scaled(1 / lesson.weights.sum()), self.reservoir.threshold
         if not self.reservoir.is_complete:
-            lesson = lesson.scaled(kept_share).joined(
-                self._balanced(student, lesson).scaled(1 - kept_share)
-            )
+            newest = self._balanced(student, lesson).scaled(1 - kept_share)
+            lesson = lesson.scaled(kept_share).joined(newest)
         truth: Any = lesson.truth
         if truth.main_classes() is None:
             truth = truth.with_values(without_wild_values(truth.values))
@@ -95,10 +92,8 @@ class Practice:
     def _balanced(self, student: Student, replay: Lesson) -> Lesson:
         """Return the new rows, with replayed ones of the kinds that they lack."""
         replay, threads = replay.take(self.random.permutation(len(replay))), self.threads
-        strata, new = (
-            Strata.of_sample(student, replay, threads),
-            self.new.lesson(student, self.unit, threads),
-        )
+        strata = Strata.of_sample(student, replay, threads)
+        new = self.new.lesson(student, self.unit, threads)
         of_replay = strata.of(replay, threads)
         shares = Census.of(of_replay, replay.weights, len(strata)).shares(strata.n_labels)
         ballast = Ballast(replay, of_replay, np.empty(0, np.int64))

@@ -50,17 +50,15 @@ def refitted(
     rival = _fit(rows.take(np.flatnonzero(~is_checked)), settings, metric)
     # The present model has met the checked rows, so a rival that wins is clearly better.
     checked = rows.take(np.flatnonzero(is_checked))
-    ours, theirs = (
-        checked.losses(each.model, model.labels, settings.threads) for each in (present, rival)
-    )
-    return (
-        rival if best_of([ours, theirs], checked.relative_weights(checked.weights.max())) else None
-    )
+    losses = [checked.losses(own.model, model.labels, settings.threads) for own in (present, rival)]
+    return rival if best_of(losses, checked.relative_weights(checked.weights.max())) else None
 
 
 def _fit(rows: StreamRows, settings: Settings, metric: Any) -> Fitted:
     (candidate,) = read_candidates(metric, rows.points, True)
-    settings = replace(within_rows(settings, len(rows)), holdout=0, lists_metrics=False)
+    # The first fit has made any choice of metric, and chose labels of full rank.
+    chosen: Any = {"lists_metrics": False, "constraints": (None, 0, None)}
+    settings = replace(within_rows(settings, len(rows)), holdout=0, **chosen)
     source = MemoryRows(rows.batch(candidate.metric, settings.threads))
     result = fit(source, settings, [candidate], lambda share: None, None)
     assert result.vote_totals is not None
@@ -71,9 +69,8 @@ def would_forget(present: Fitted, reservoir: Reservoir, lost_share: float, threa
     """Tell whether a fit to the kept rows would lose much that only the lost ones taught."""
     if lost_share == 0:
         return False
-    if lost_share > MOST_LOST or len(
-        np.setdiff1d(known_classes(present.model), reservoir.rows.classes())
-    ):
+    has_every_class = np.isin(known_classes(present.model), reservoir.rows.classes()).all()
+    if lost_share > MOST_LOST or not has_every_class:
         return True
     points = reservoir.within(PROBED_ROWS).rows.points
     return lost_share * max(_unreached_shares(present, points, threads)) > MOST_FORGOTTEN

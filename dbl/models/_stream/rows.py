@@ -1,4 +1,4 @@
-"""The rows that a stream keeps to learn from again. They are never saved or pickled."""
+"""The rows that a stream keeps to learn from again. No file gets them."""
 
 from collections import Counter
 from dataclasses import dataclass, replace

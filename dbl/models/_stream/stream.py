@@ -58,7 +58,7 @@ class Stream:
     anchors: Lesson | None = None
     waiting: tuple[StreamRows, ...] = ()
     """The latest rows, which have only voted."""
-    refit_rows: StreamRows | None = None
+    refit_rows: Reservoir | None = None
     """Those of a fresh fit in the latest call of ``learn``, if it made one."""
     settled_counts: Counter[Any] = field(default_factory=Counter)
     waiting_counts: Counter[Any] = field(default_factory=Counter)
@@ -106,17 +106,15 @@ class Stream:
             if stream._is_due(fitted, some):
                 stream, fitted = stream._settle(fitted, some, request)
             else:
-                fitted = with_votes(
-                    fitted, some.batch(fitted.model.reader, request.settings.threads)
-                )
+                batch = some.batch(fitted.model.reader, request.settings.threads)
+                fitted = with_votes(fitted, batch)
         return stream, fitted
 
     def _is_due(self, fitted: Fitted, latest: StreamRows) -> bool:
         if self._are_enough(self.waiting_counts.total()) or len(self._surging_classes(latest)):
             return True
-        if self.waiting_counts.total() >= self.n_rows / 100 and are_beyond_range(
-            fitted.model, latest.truth.values
-        ):
+        are_several = self.waiting_counts.total() >= self.n_rows / 100
+        if are_several and are_beyond_range(fitted.model, latest.truth.values):
             return True
         return bool(fitted.student and widen(fitted.model.embedding, latest.points))
 
@@ -162,24 +160,20 @@ class Stream:
         is_blank = len(surging) > 0 and len(known_classes(fitted.model)) == 1
         if stream._is_refit_due or is_blank:
             stream = replace(stream, n_rows_at_refit=self.n_rows)
-            may_refit = not would_forget(
-                fitted, reservoir, self.lost_weight / total, settings.threads
-            )
-            if may_refit and (fresh := refitted(fitted, reservoir, *request)):
-                return replace(
-                    stream, lost_weight=0, anchors=None, refit_rows=reservoir.rows
-                ), fresh
+            lost_share = self.lost_weight / total
+            is_safe = not would_forget(fitted, reservoir, lost_share, settings.threads)
+            if is_safe and (fresh := refitted(fitted, reservoir, *request)):
+                stream = replace(stream, lost_weight=0, anchors=None, refit_rows=reservoir)
+                return stream, fresh
         if fitted.student is None:
             fitted = stream._seated(fitted, new, surging, request)
             return stream, with_votes(fitted, latest.batch(fitted.model.reader, settings.threads))
-        model = with_room_for(
-            fitted.model, new.truth.values, new.relative_weights(self.unit) / total
-        )
+        shares = new.relative_weights(self.unit) / total
+        model = with_room_for(fitted.model, new.truth.values, shares)
         fitted = stream._seated(fitted._replace(model=model), new, surging, request)
         stream, fitted = stream._descend(fitted, new, surging, request)
-        return stream, fitted._replace(
-            totals=VoteTotals.of_learning(total, len(fitted.model), self.unit)
-        )
+        totals = VoteTotals.of_learning(total, len(fitted.model), self.unit)
+        return stream, fitted._replace(totals=totals)
 
     def _seated(
         self, fitted: Fitted, new: StreamRows, surging: Integers, request: Request
