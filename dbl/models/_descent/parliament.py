@@ -142,6 +142,8 @@ class ParliamentStudent(Student):
         search = Search(self.model.metric, points, np.arange(len(points)), "auto", 1)
         last = _label_rows(labels)[-1:]
         if isinstance(labels, ClassLabels):
+            rows = rows.copy()
+            rows.data = rows.data.clip(min=1e-6)  # momentum may carry a score below 0
             whole: Any = csr_arrays(sparse.vstack([rows, last], format="csr").sorted_indices())
         else:
             whole = np.vstack([rows, last])

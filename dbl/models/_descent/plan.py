@@ -7,8 +7,8 @@ import numpy as np
 
 MOST_PASSES, ROWS_FOR_MOST_PASSES = 24, 125_000
 """Beyond these rows, the passes fall with the root of their number, down to one."""
-LANE_ROWS = 3_000_000
-"""Further lanes are opened only while each still meets so many rows in all the rounds."""
+LANE_ROWS = 1_000_000
+"""The lanes are the root of the rows visited over this, so both they and their length grow."""
 FEWEST_ROUNDS, MOST_ROUNDS = 16, 32
 
 
@@ -27,7 +27,7 @@ def plan_rounds(
     usual = math.ceil(MOST_PASSES * min(ROWS_FOR_MOST_PASSES / n_rows, 1) ** 0.5)
     n_passes = n_passes or usual
     order = np.concatenate([random.permutation(n_chunks) for _ in range(n_passes)])
-    wanted = min(n_rows * n_passes // LANE_ROWS, len(order) // FEWEST_ROUNDS)
+    wanted = min(math.isqrt(n_rows * n_passes // LANE_ROWS), len(order) // FEWEST_ROUNDS)
     n_lanes = min(max(wanted - wanted % 2, 2), n_chunks)
     turns = [order[first : first + n_lanes] for first in range(0, len(order), n_lanes)]
     speeds, rounds = np.linspace(1, 0, len(turns) + 1).tolist(), []

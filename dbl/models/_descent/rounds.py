@@ -1,8 +1,9 @@
 """Descent on rows that are spread over many chunks, in rounds.
 
 In a round, several lanes start from one model. Each passes it along some chunks, whose workers take
-gradient steps on their own rows. The next model is the weighted mean of the lanes' results. All of
-this follows from the chunks and the seed, so no scheduler and no number of workers can change it.
+gradient steps on their own rows. The weighted mean of the lanes' results, carried on by momentum,
+is the next model. All of this follows from the chunks and the seed, so no scheduler and no number
+of workers can change it.
 """
 
 import math
@@ -20,7 +21,7 @@ from dbl.models._descent.plan import Leg, plan_rounds
 from dbl.models._descent.reader import Checks, Reader
 from dbl.models._descent.referee import Referee
 from dbl.models._descent.strata import Strata
-from dbl.models._descent.student import Student
+from dbl.models._descent.student import Parameters, Student
 from dbl.models._learning.examples import tempered
 from dbl.models._rows import BATCH_ROWS, Batch, RowSource
 from dbl.models._split import RowSplit
@@ -89,6 +90,23 @@ class Round:
         return replace(drawn, quotas=quotas)
 
 
+class Momentum:
+    """Nesterov's, between rounds. A mean of many lanes is less noisy, and so can go further."""
+
+    def __init__(self) -> None:
+        self._last: Parameters = ()
+        self._velocity: Parameters | None = None
+
+    def beyond(self, mean: Parameters, n_lanes: int) -> Parameters:
+        if self._last:
+            share = np.float64(1 - n_lanes**-0.5)
+            steps = tuple(new - old for new, old in zip(mean, self._last, strict=True))
+            self._velocity = tuple(share * each for each in added(self._velocity, steps))
+            mean = added(mean, self._velocity)
+        self._last = mean
+        return mean
+
+
 def learn_from_chunks(
     first: Student,
     student: Student,
@@ -109,12 +127,15 @@ def learn_from_chunks(
     shares, needs = census.shares(strata.n_labels), first.needs(sample, threads)
     quotas = census.quotas(shares, sample)
     ballast = Ballast.drawn(sample, strata.of(sample, threads), quotas, needs, random)
+    momentum = Momentum()
     for lanes in plan_rounds(n_rows, source.n_chunks, source.n_passes, random):
         result = source.relay(Round(student, reader, shares, ballast, n_rows), lanes)
         if result is not None:
-            student = student.with_parameters(mean := result.mean())
+            student = student.with_parameters(
+                parameters := momentum.beyond(result.mean(), len(lanes))
+            )
             ballast = added(ballast, result.ballast)
-            referee.watch(student, mean)
+            referee.watch(student, parameters)
         if referee.has_given_up:
             break
     return referee.best
