@@ -10,7 +10,7 @@ from scipy import sparse
 from dbl import _core
 from dbl._memory import memory_limit
 from dbl._types import Floats, Integers, Points
-from dbl.metrics import Metric
+from dbl.metrics import Metric, Minkowski
 
 _BYTES_PER_NEIGHBOR = 32
 """The most that a search by radius holds for each neighbour, which is twice what it returns."""
@@ -109,3 +109,11 @@ class Search:
     def count_distances(self, queries: Any, k: int) -> int:
         """Return how many exact distances a search computes."""
         return self.index.search(self.metric._encode(self.read(queries, "queries")), k, 0)[2]
+
+
+def euclidean_nearest(
+    points: Points, queries: Points, k: int, threads: int
+) -> tuple[Floats, Integers]:
+    """Search once, which leaves no time to find the best structure by trial."""
+    search = Search(Minkowski(2), points, np.arange(points.shape[0]), "brute", threads)
+    return search.nearest(queries, k, threads)

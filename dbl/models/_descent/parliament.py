@@ -14,7 +14,7 @@ from dbl._model.embedding import Features, Scaling
 from dbl._model.labels import ClassLabels
 from dbl._model.membership import Membership
 from dbl._model.model import Model
-from dbl._search import Search
+from dbl._search import Search, euclidean_nearest
 from dbl._types import Floats, Integers, Points, Singles
 from dbl.metrics import Minkowski
 from dbl.models._descent.lessons import Lesson, Pace
@@ -150,8 +150,7 @@ class ParliamentStudent(Student):
         return Model(replace(self.model.unlabelled, search=search), labels._replace(rows=whole))
 
     def _nearest(self, features: Points, k: int, threads: int) -> tuple[Floats, Integers]:
-        search = Search(Minkowski(2), self.positions, np.arange(len(self.model)), "brute", threads)
-        return search.nearest(self.images(features, threads), k, threads)
+        return euclidean_nearest(self.positions, self.images(features, threads), k, threads)
 
     @property
     def _factor(self) -> Singles | None:

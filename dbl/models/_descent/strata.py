@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dbl._search import Search
+from dbl._search import euclidean_nearest
 from dbl._types import Integers, Singles
-from dbl.metrics import Minkowski
 from dbl.models._descent.lessons import Lesson
 from dbl.models._descent.student import Student
 
@@ -46,8 +45,8 @@ class Strata:
         labels: Integers = np.searchsorted(self.cuts, _labels(lesson))
         if len(self.centres) == 1:
             return labels
-        search = Search(Minkowski(2), self.centres, np.arange(len(self.centres)), "brute", threads)
-        regions = search.nearest(self.student.images(lesson.features, threads), 1, threads)[1]
+        images = self.student.images(lesson.features, threads)
+        regions = euclidean_nearest(self.centres, images, 1, threads)[1]
         return labels * len(self.centres) + regions[:, 0]
 
 

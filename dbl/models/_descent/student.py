@@ -7,10 +7,10 @@ import numpy as np
 
 from dbl._batches import chunks
 from dbl._model.embedding import Features
+from dbl._model.reference import BLOCK_VALUES
 from dbl._types import Floats, Integers, Points, Singles
 from dbl.models._descent.lessons import Lesson, Pace
 
-BLOCK_VALUES = 2**22
 EASY_ROW = 0.1
 """What a row that the model gets right is needed, beside 1 for a row with the mean miss."""
 

@@ -16,9 +16,8 @@ from dbl._inputs.matrices import as_dense
 from dbl._model.embedding import Embedding
 from dbl._model.encoder import Encoder
 from dbl._model.novelty import NoveltyScore
-from dbl._search import Search
+from dbl._search import euclidean_nearest
 from dbl._types import Floats, Points, Singles
-from dbl.metrics import Minkowski
 from dbl.models._descent.lessons import Lesson
 from dbl.models._descent.parliament import ParliamentStudent
 from dbl.models._descent.student import Student
@@ -52,9 +51,8 @@ def make_anchors(
         features = _plausible_features(embedding, novelty, like, random, threads)
     if isinstance(student, ParliamentStudent) and not sparse.issparse(features):
         features = _near_representatives(student, features, random, threads)
-    images = student.images(shown, threads)
-    search = Search(Minkowski(2), images, np.arange(len(images)), "brute", threads)
-    near = search.nearest(student.images(features, threads), min(8, len(images)), threads)[1]
+    images, queries = student.images(shown, threads), student.images(features, threads)
+    near = euclidean_nearest(images, queries, min(8, len(images)), threads)[1]
     goals = shown[near[np.arange(count), random.integers(near.shape[1], size=count)]]
     features = features + sparse.diags_array(PULL * random.random(count, "f4")) @ (goals - features)
     features = features.sorted_indices() if sparse.issparse(features) else features
@@ -126,8 +124,7 @@ def _near_representatives(
 ) -> Singles:
     """Move each row as little as brings its image near a representative, where old rows were."""
     positions, embedding = student.positions, student.model.embedding
-    search = Search(Minkowski(2), positions, np.arange(len(positions)), "brute", threads)
-    spacings = search.nearest(positions, min(2, len(positions)), threads)[0][:, -1:]
+    spacings = euclidean_nearest(positions, positions, min(2, len(positions)), threads)[0][:, -1:]
     seats = random.integers(len(positions), size=len(features))
     noise = random.standard_normal((len(seats), positions.shape[1])) / positions.shape[1] ** 0.5
     images = positions[seats] + JITTER * random.random((len(seats), 1)) * spacings[seats] * noise
