@@ -1,5 +1,6 @@
 """Builds the C++ core and the Cython kernels. Everything else is in pyproject.toml."""
 
+import os
 import tempfile
 from glob import glob
 from pathlib import Path
@@ -13,10 +14,10 @@ OPENMP_PROBE = "#include <omp.h>\nint main() { return omp_get_max_threads(); }\n
 
 
 class BuildWithOpenMP(build_ext):
-    """Falls back to a serial build, which ``dbl.show_config()`` reports."""
+    """The build is serial without OpenMP, or if DBL_OPENMP is OFF, as in CMake."""
 
     def build_extensions(self) -> None:
-        if self.links_openmp():
+        if os.environ.get("DBL_OPENMP") != "OFF" and self.links_openmp():
             for extension in self.extensions:
                 extension.extra_compile_args.append("-fopenmp")
                 extension.extra_link_args.append("-fopenmp")

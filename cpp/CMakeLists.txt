@@ -39,6 +39,9 @@ if(DBL_BUILD_TESTS)
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror)
   find_package(doctest REQUIRED)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/*.cpp)
+  # These two instantiate every searcher, which takes minutes to optimise under a sanitizer.
+  set_source_files_properties(tests/test_any_index.cpp tests/embedding/try_files.cpp
+    PROPERTIES COMPILE_OPTIONS -O0)
   add_executable(dbl_tests ${test_sources})
   target_link_libraries(dbl_tests PRIVATE dbl::dbl doctest::doctest)
   if(DBL_IO)

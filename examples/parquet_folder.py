@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 
 import dbl
 
-FILES, ROWS_IN_A_FILE = 4, 10_000
+FILES, ROWS_IN_A_FILE = 4, 5000
 
 
 def write_orders(folder: Path) -> None:
@@ -19,7 +19,7 @@ def write_orders(folder: Path) -> None:
     for number in range(FILES):
         orders = pd.DataFrame(
             {
-                "customer": random.integers(8000, size=ROWS_IN_A_FILE),
+                "customer": random.integers(4000, size=ROWS_IN_A_FILE),
                 "carrier": random.choice(["Post", "Courier", "Locker", None], ROWS_IN_A_FILE),
                 "note": random.choice(["gift", "two sizes", "urgent", None], ROWS_IN_A_FILE),
                 "price": random.lognormal(3, 1, ROWS_IN_A_FILE),

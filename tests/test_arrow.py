@@ -57,7 +57,7 @@ def answers(model, X):
 
 
 @pytest.mark.parametrize("container", [table, pa.RecordBatch.from_pandas])
-@pytest.mark.parametrize("model", [*ESTIMATORS, CERTIFIED], ids=repr)
+@pytest.mark.parametrize("model", [*ESTIMATORS, CERTIFIED], ids=lambda model: type(model).__name__)
 def test_a_table_gives_the_very_file_that_a_frame_does(model, container):
     X, y = blobs(200)
     frame = pd.DataFrame(np.abs(X), columns=NAMES).astype({"b": "f4", "c": int})

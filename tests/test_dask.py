@@ -222,6 +222,7 @@ def test_bad_chunks_are_named_and_leave_the_model(random):
     assert pickle.dumps(model) == before
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_killed_changes_nothing(tmp_path):
     X, y = blobs(4000)
 

@@ -20,6 +20,8 @@ from dbl.models._descent.ballast import Ballast
 from dbl.models._descent.lessons import Lesson
 from dbl.models._descent.plan import plan_rounds
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _one_task_at_a_time():

@@ -11,6 +11,8 @@ from distributed import Client, LocalCluster
 import dbl
 from dbl.dask._chunks import Chunk, Chunks
 
+pytestmark = pytest.mark.slow
+
 ROWS, COLUMNS = 600, ["row", "a", "b", "c"]
 SMALL = pd.DataFrame({"key": np.arange(7)[::-1], "extra": np.arange(7.0)})
 

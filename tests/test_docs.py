@@ -44,6 +44,7 @@ def test_the_grid_example_shows_the_order_of_the_talk(capsys):
     assert counting > projection_size > covering
 
 
+@pytest.mark.slow
 def test_the_parquet_example_certifies_by_customer():
     script = ROOT / "examples" / "parquet_folder.py"
     printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)

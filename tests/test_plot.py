@@ -130,6 +130,7 @@ def test_bad_requests(draw, message):
         draw()
 
 
+@pytest.mark.slow
 def test_the_example_draws_the_figures_that_the_manual_shows(tmp_path, monkeypatch):
     root = Path(__file__).parent.parent
     monkeypatch.syspath_prepend(root / "examples")

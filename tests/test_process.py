@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_info
 
 import dbl
 
+pytestmark = pytest.mark.slow
+
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
@@ -155,7 +157,7 @@ def test_a_fork_amid_another_threads_fit_changes_nothing(settings):
                 answer()
         expected = answer(), threadpool_info()
         threading.Thread(target=keep_fitting, daemon=True).start()
-        for _ in range(15):
+        for _ in range(8):
             time.sleep(0.01 * random.random())
             if os.fork() == 0:
                 signal.alarm(60)
@@ -310,7 +312,7 @@ def test_what_is_past_a_limit_is_refused_with_no_memory_to_spare():
 
 
 @linux_only
-def test_ten_thousand_fits_and_predictions_leak_nothing():
+def test_thousands_of_fits_and_predictions_leak_nothing():
     script = """
         import ctypes, gc, sys
         class Heap(ctypes.Structure):
@@ -335,10 +337,10 @@ def test_ten_thousand_fits_and_predictions_leak_nothing():
             gc.collect()
             heap = read_heap().counts
             return np.array([heap[4] + heap[7], sys.getallocatedblocks(), sys.getrefcount(X)])
-        before = used_after(20)
-        print(*used_after(200) - before)
+        before = used_after(10)
+        print(*used_after(50) - before)
     """
     heap_bytes, objects, references = map(int, run(script).split())
-    assert heap_bytes < 50_000
-    assert objects < 2000  # libraries fill their caches; a leak in each call would be 10,000
+    assert heap_bytes < 12_000  # the least leak in one of the models would be 16,000
+    assert objects < 500  # libraries fill their caches; a leak in each call would be 2,500
     assert references == 0

@@ -8,6 +8,8 @@ import dbl
 from dbl._inputs.rounding import are_constant
 from dbl.metrics import standardized, whitened
 
+pytestmark = pytest.mark.slow
+
 ROWS = 400
 SINGLE = np.float32(0.3)
 ROUNDINGS = {

@@ -1,66 +1,84 @@
-"""Bounds without a holdout, beside the fit that they follow: a million rows, 10,000 points."""
+"""The model of Cousins and Upfal's talk: its error, and the size and the cost of its bounds."""
 
-import time
+from functools import partial
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 import dbl
 
-from .datasets import checkerboard, load
+from .datasets import load
+from .measurement import Column, Figures, Measurement, mean_figures, sized
+from .synthetic import checkerboard
+from .timing import seconds
 
-CLOSED_FORMS = ["occam", "pac_bayes", "counting", "projection_size", "covering", "variance"]
-
-
-def talk_model(size: int, k: int, seed: int = 0) -> dbl.KNRClassifier:
-    settings = {"parliament": "random", "weights": "uniform", "loss": "absolute", "holdout": 0}
-    return dbl.KNRClassifier(size, k, random_state=seed, **settings)
-
-
-class BoundSpeed:
-    param_names = ["k", "method"]
-    params = [[1, 5], [*CLOSED_FORMS, "contraction", "monte_carlo"]]
-    timeout = 300
-
-    def setup(self, k: int, method: str) -> None:
-        self.X, self.y = checkerboard(1_000_000, np.random.default_rng(0))
-        start = time.perf_counter()
-        self.model = talk_model(10_000, k).fit(self.X, self.y)
-        self.fit_seconds = time.perf_counter() - start
-
-    def time_certify(self, k: int, method: str) -> None:
-        loss = "brier" if method == "contraction" else "zero_one"
-        self.model.certify(loss=loss, method=method, X=self.X, y=self.y)
-
-    def peakmem_fit_and_certify(self, k: int, method: str) -> None:
-        self.time_certify(k, method)
-
-    def track_share_of_fit(self, k: int, method: str) -> float:
-        start = time.perf_counter()
-        self.time_certify(k, method)
-        return (time.perf_counter() - start) / self.fit_seconds
-
-    track_share_of_fit.unit = "times the fit"
+METHODS = [
+    *("occam", "pac_bayes", "monte_carlo", "covering", "projection_size", "variance", "counting")
+]
 
 
-class Tightness:
-    """The mean of 10 seeds, with the talk's settings and one neighbour."""
+def talks_model(size: int, k: int, **settings: Any) -> dbl.KNRClassifier:
+    defaults = {"parliament": "random", "weights": "uniform", "loss": "absolute", "holdout": 0}
+    return dbl.KNRClassifier(size, k, **defaults | settings)
 
-    param_names = ["data", "method"]
-    params = [["checkerboard", "shuttle"], ["holdout", *CLOSED_FORMS, "monte_carlo"]]
 
-    def setup(self, data: str, method: str) -> None:
-        if data == "shuttle":
-            real = load(data)
-            self.sets = [(real.X_train, real.y_train)] * 10
+class Checkerboard(Measurement):
+    """The parliament is p further points. The mean of 5 seeds."""
+
+    param_names = ["k, with p = 1,000 k"]
+    params = [[1, 2, 5, 10]]
+    columns = {"error": Column("Test error", ".1%")}
+
+    def measure(self, k: int) -> Figures:
+        errors = []
+        for random in map(np.random.default_rng, range(5)):
+            model = talks_model(1000 * k, k, parliament=checkerboard(1000 * k, random)[0])
+            model.fit(*checkerboard(10_000, random))
+            errors.append(1 - model.score(*checkerboard(10_000, random)))
+        return {"error": fmean(errors)}
+
+
+class Tightness(Measurement):
+    """Bounds on the error rate for k = 1, as means of 10 seeds."""
+
+    param_names = ["Data"]
+    params = [["checkerboard", "shuttle"]]
+    columns = {method: Column(f"`{method}`", ".3f") for method in ["holdout", *METHODS]}
+
+    def measure(self, name: str) -> Figures:
+        return mean_figures(self._bounds(name, seed) for seed in range(10))
+
+    def _bounds(self, name: str, seed: int) -> Figures:
+        if name == "checkerboard":
+            size, rows = 1000, checkerboard(10_000, np.random.default_rng(seed))
         else:
-            self.sets = [checkerboard(10_000, np.random.default_rng(seed)) for seed in range(10)]
+            data = load(name)
+            size, rows = 200, (data.X_train, data.y_train)
+        whole, split = (
+            talks_model(size, 1, holdout=share, random_state=seed).fit(*rows) for share in (0, 0.2)
+        )
+        bounds = {method: whole.certify(method=method).bound for method in METHODS}
+        return bounds | {"holdout": split.certify().bound}
 
-    def track_bound(self, data: str, method: str) -> float:
-        bounds = []
-        for seed, rows in enumerate(self.sets):
-            model = talk_model(200 if data == "shuttle" else 1000, 1, seed)
-            model.set_params(holdout=0.2 if method == "holdout" else 0)
-            bounds.append(model.fit(*rows).certify(method=method).bound)
-        return float(np.mean(bounds))
 
-    track_bound.unit = "error rate"
+class BoundSpeed(Measurement):
+    """Each bound's time as a share of the fit's, for a million rows and p = 10,000."""
+
+    param_names = ["k"]
+    params = [[1, 5]]
+    columns = {
+        "closed_form": Column("The slowest closed form", ".1%"),
+        "monte_carlo": Column("100 Monte Carlo draws", ".0%"),
+    }
+
+    def measure(self, k: int) -> Figures:
+        X, y = checkerboard(sized(1_000_000), np.random.default_rng(0))
+        model = talks_model(sized(10_000), k, random_state=0)
+        fit, certify = seconds(partial(model.fit, X, y)), partial(model.certify, X=X, y=y)
+        times = {method: seconds(partial(certify, method=method)) for method in METHODS}
+        times["contraction"] = seconds(partial(certify, loss="brier"))
+        return {
+            "monte_carlo": times.pop("monte_carlo") / fit,
+            "closed_form": max(times.values()) / fit,
+        }

@@ -1,4 +1,4 @@
-"""Benchmark data: real sets from the folder that DBL_DATA names, and synthetic ones."""
+"""Real data, from the folder that `make data` fills, or that DBL_DATA names."""
 
 import gzip
 import json
@@ -14,6 +14,20 @@ from sklearn.model_selection import train_test_split
 
 import dbl
 
+FOLDER = Path(os.environ.get("DBL_DATA", Path(__file__).parents[1] / "data"))
+
+REGRESSION_TABLES = ["ames_housing", "california_housing", "diamonds", "bike_sharing", "abalone"]
+TABLES = ["adult", "bank_marketing", "credit_scoring", *REGRESSION_TABLES]
+
+WINDOWS = {
+    "ucr_SwedishLeaf": 0.02,
+    "ucr_FaceAll": 0.03,
+    "ucr_FiftyWords": 0.06,
+    "ucr_CricketX": 0.1,
+    "ucr_MedicalImages": 0.2,
+}
+"""The warping windows that the UCR archive publishes, as shares of the length."""
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -24,13 +38,7 @@ class Dataset:
     X_test: Any
     y_test: Any
     adjacency: Any = None
-    given_metric: Any = "auto"
-
-    @property
-    def metric(self) -> Any:
-        if self.adjacency is None:
-            return self.given_metric
-        return dbl.metrics.ShortestPath(self.adjacency)
+    metric: Any = "auto"
 
     @property
     def is_regression(self) -> bool:
@@ -41,58 +49,68 @@ class Dataset:
         kind = dbl.KNRRegressor if self.is_regression else dbl.KNRClassifier
         return kind(metric=self.metric, random_state=seed)
 
+    def fitted(self, seed: int, **settings: Any) -> Any:
+        return self.model(seed).set_params(**settings).fit(self.X_train, self.y_train)
+
     def error(self, predicted: Any) -> float:
         """Return the share of wrong classes, or the mean squared error of an output."""
         misses = (predicted - self.y_test) ** 2 if self.is_regression else predicted != self.y_test
         return float(np.mean(misses))
 
+    def resplit(self, seed: int) -> "Dataset":
+        """Pool all the rows, and draw a fifth of them at random for the test."""
+        import pandas as pd
+
+        join = pd.concat if isinstance(self.X_train, pd.DataFrame) else np.concatenate
+        X, y = join([self.X_train, self.X_test]), np.concatenate([self.y_train, self.y_test])
+        X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=seed)
+        return replace(self, X_train=X_train, y_train=y_train, X_test=X_test, y_test=y_test)
+
 
 def load(name: str) -> Dataset:
-    """Raise NotImplementedError if the set is absent, which makes asv skip the benchmark."""
+    """Raise NotImplementedError if the set is absent, which makes asv skip the benchmark.
+
+    ``NAME_sentences`` gives the sentences from which the embeddings ``NAME`` were made.
+    """
     if name == "digits":
         X_train, X_test, y_train, y_test = train_test_split(
             *load_digits(return_X_y=True), random_state=0
         )
         return Dataset(X_train.astype(np.float32), y_train, X_test.astype(np.float32), y_test)
-    path = _find(f"{name}.npz")
-    with np.load(path, allow_pickle=False) as file:
-        adjacency = None
+    if name in TABLES:
+        return _load_table(name)
+    with np.load(_find(f"{name.removesuffix('_sentences')}.npz")) as file:
+        key = "text" if name.endswith("_sentences") else "X"
+        train, test = (_as_points(name, file[f"{key}_{part}"]) for part in ("train", "test"))
+        data = Dataset(train, file["y_train"], test, file["y_test"])
         if "edges" in file:
             shape = (int(file["n_nodes"]),) * 2
-            adjacency = sparse.csr_array((file["weights"], tuple(file["edges"].T)), shape)
-        train, test = file["X_train"], file["X_test"]
-        if train.ndim == 2:  # peers are slow on the small integer types that the files use
-            train, test = train.astype(np.float32), test.astype(np.float32)
-        return Dataset(train, file["y_train"], test, file["y_test"], adjacency)
+            edges = sparse.csr_array((file["weights"], tuple(file["edges"].T)), shape)
+            return replace(data, adjacency=edges, metric=dbl.metrics.ShortestPath(edges))
+    return replace(data, metric=dbl.metrics.DTW(WINDOWS[name])) if name in WINDOWS else data
 
 
-def load_bits(name: str) -> Dataset:
-    """Return fingerprints with a column of 0 or 1 for each bit."""
-    data = load(name)
-    train, test = (np.unpackbits(X.astype(np.uint8), axis=1) for X in (data.X_train, data.X_test))
-    return replace(data, X_train=train, X_test=test)
-
-
-def load_sentences(name: str) -> Dataset:
-    """Return the sentences from which a set of embeddings was made."""
-    with np.load(_find(f"{name}.npz"), allow_pickle=False) as file:
-        return Dataset(file["text_train"], file["y_train"], file["text_test"], file["y_test"])
+def _as_points(name: str, stored: Any) -> Any:
+    if name.startswith("mol_"):
+        return np.unpackbits(stored, axis=1)
+    # Peers are slow on the small integer types that the files use.
+    return stored.astype(np.float32) if stored.ndim == 2 else stored
 
 
 def load_out_of_scope(name: str, as_text: bool) -> Any:
     """Return the further queries of a set of intents, which belong to none of them."""
-    with np.load(_find(f"{name}.npz"), allow_pickle=False) as file:
+    with np.load(_find(f"{name}.npz")) as file:
         return file["text_out"] if as_text else file["X_out"].astype(np.float32)
 
 
-def load_table(name: str, is_regression: bool) -> Dataset:
+def _load_table(name: str) -> Dataset:
     """Return pandas frames with their gaps, and with text columns as categories."""
     import pandas as pd
 
     # Only an empty cell is a gap: "None" can be a category.
     frame = pd.read_csv(_find(f"{name}.csv.gz"), keep_default_na=False, na_values=[""])
     is_train, target = (frame.pop("split") == "train").to_numpy(), frame.pop("target")
-    y = target.to_numpy(float) if is_regression else pd.factorize(target, sort=True)[0]
+    y = target.to_numpy(float) if name in REGRESSION_TABLES else pd.factorize(target, sort=True)[0]
     frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude=["number", "bool"]), "category"))
     return Dataset(frame[is_train], y[is_train], frame[~is_train], y[~is_train])
 
@@ -121,25 +139,6 @@ def _features(record: dict[str, str]) -> list[str]:
 
 
 def _find(name: str) -> Path:
-    path = Path(os.environ.get("DBL_DATA", ""), name)
-    if "DBL_DATA" not in os.environ or not path.exists():
-        raise NotImplementedError(f"set DBL_DATA to a folder that holds {name}")
-    return path
-
-
-def checkerboard(rows: int, random: np.random.Generator) -> tuple[Any, Any]:
-    """Standard normal points in the plane, coloured by their unit square."""
-    X = random.standard_normal((rows, 2))
-    return X, np.floor(X).sum(axis=1).astype(int) % 2
-
-
-def curved_classes(rows: int, random: np.random.Generator) -> tuple[Any, Any]:
-    """Four classes that depend on 4 of 16 standard normal columns."""
-    X = random.standard_normal((rows, 16), np.float32)
-    return X, (np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] > 0) + 2 * (X[:, 3] > 0)
-
-
-def rippled_classes(rows: int, random: np.random.Generator) -> tuple[Any, Any]:
-    """Two classes with a fine boundary in 4 of 12 standard normal columns."""
-    X = random.standard_normal((rows, 12), np.float32)
-    return X, np.sin(3 * X[:, 0] * X[:, 1]) + X[:, 2] * X[:, 3] > 0
+    if not (FOLDER / name).exists():
+        raise NotImplementedError(f"{FOLDER} has no {name}; run make data")
+    return FOLDER / name

@@ -1,106 +1,112 @@
 """The guarantees and the explanations of default models: how useful they are, and their cost."""
 
+import timeit
 import warnings
+from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from .datasets import load, load_out_of_scope, load_sentences, load_table
-
-SEEDS = range(3)
-
-
-def fitted(name: str) -> tuple[Any, list[Any]]:
-    data = load(name)
-    return data, [data.model(seed).fit(data.X_train, data.y_train) for seed in SEEDS]
+from .datasets import Dataset, load, load_out_of_scope
+from .measurement import SEEDS, Column, Figures, Measurement, mean_figures
+from .timing import ROUNDS
 
 
-class Letter:
-    """Means over three seeds, on the test rows."""
+class Classes(Measurement):
+    """Means over the seeds, each with a random split of its own."""
 
-    timeout = 120
+    param_names = ["Data"]
+    params = [["digits", "letter", "banking77"]]
+    columns = {
+        "answered": Column("Rows answered at `max_error=0.03`", ".1%"),
+        "wrong": Column("Error among them", ".2%"),
+        "set_size": Column("Classes in a 97% set", ".2f"),
+        "coverage": Column("Its coverage", ".1%"),
+        "agreement": Column("First explaining row has the predicted class", ".1%"),
+    }
 
-    def setup(self) -> None:
-        data, self.models = fitted("letter")
-        self.X, self.y, self.y_train = data.X_test, data.y_test, data.y_train
+    def measure(self, name: str) -> Figures:
+        warnings.simplefilter("ignore")  # a small holdout may prove no threshold
+        return mean_figures(self._run(load(name).resplit(seed), seed) for seed in SEEDS)
 
-    def track_answered_at_one_percent(self) -> float:
-        return float(np.mean([model.is_confident(self.X, 0.01) for model in self.models]))
-
-    def track_error_among_the_answers(self) -> float:
-        wrong = [(m.predict(self.X) != self.y)[m.is_confident(self.X, 0.01)] for m in self.models]
-        return float(np.concatenate(wrong).mean())
-
-    def track_classes_in_a_99_percent_set(self) -> float:
-        return float(np.mean([model.predict_set(self.X, 0.99).sum(1) for model in self.models]))
-
-    def track_first_row_has_the_predicted_class(self) -> float:
-        found = [model.explain(self.X) for model in self.models]
-        return float(np.mean([self.y_train[e.rows[:, 0]] == e.predictions for e in found]))
-
-
-class Protein:
-    """90% intervals. The hardest fifth is that of the widest."""
-
-    timeout = 120
-
-    def setup(self) -> None:
-        data, models = fitted("protein_casp")
-        lower, upper = np.array([model.predict_interval(data.X_test) for model in models]).T
-        self.widths = upper - lower
-        self.is_covered = (lower <= data.y_test[:, None]) & (data.y_test[:, None] <= upper)
-
-    def track_width(self) -> float:
-        return float(self.widths.mean())
-
-    def track_coverage(self) -> float:
-        return float(self.is_covered.mean())
-
-    def track_coverage_of_the_hardest_fifth(self) -> float:
-        return float(self.is_covered[self.widths > np.quantile(self.widths, 0.8, axis=0)].mean())
+    def _run(self, data: Dataset, seed: int) -> Figures:
+        model, X, y = data.fitted(seed), data.X_test, data.y_test
+        is_answered, sets, why = (
+            model.is_confident(X, 0.03),
+            model.predict_set(X, 0.97),
+            model.explain(X),
+        )
+        return {
+            "answered": is_answered.mean(),
+            "wrong": np.sum(is_answered & (why.predictions != y)) / max(is_answered.sum(), 1),
+            "set_size": sets.sum(axis=1).mean(),
+            "coverage": (sets & (model.classes_ == y[:, None])).any(axis=1).mean(),
+            "agreement": np.mean(data.y_train[why.rows[:, 0]] == why.predictions),
+        }
 
 
-class OutOfScope:
+class Intervals(Measurement):
+    """Means over the seeds, each with a random split of its own."""
+
+    param_names = ["Data"]
+    params = [["protein_casp", "diamonds"]]
+    columns = {
+        "width": Column("Width of a 90% interval", ",.2f"),
+        "coverage": Column("Its coverage", ".1%"),
+        "hardest": Column("In the fifth with the widest intervals", ".1%"),
+    }
+
+    def measure(self, name: str) -> Figures:
+        return mean_figures(self._run(load(name).resplit(seed), seed) for seed in SEEDS)
+
+    def _run(self, data: Dataset, seed: int) -> Figures:
+        lower, upper = data.fitted(seed).predict_interval(data.X_test).T
+        widths, is_covered = upper - lower, (lower <= data.y_test) & (data.y_test <= upper)
+        return {
+            "width": widths.mean(),
+            "coverage": is_covered.mean(),
+            "hardest": is_covered[widths > np.quantile(widths, 0.8)].mean(),
+        }
+
+
+class OutOfScope(Measurement):
     """The queries of clinc150 that belong to no intent, beside its test queries."""
 
-    param_names = ["points"]
-    params = [["embeddings", "sentences"]]
-    timeout = 180
+    param_names = ["Data"]
+    params = [["clinc150", "clinc150_sentences"]]
+    columns = {"auc": Column("AUC of `novelty` for queries out of scope", ".3f")}
 
-    def setup(self, points: str) -> None:
-        is_text = points == "sentences"
-        self.data = (load_sentences if is_text else load)("clinc150")
-        self.strangers = load_out_of_scope("clinc150", is_text)
-
-    def track_auc_of_novelty(self, points: str) -> float:
-        data, rows = self.data, np.concatenate([self.data.X_test, self.strangers])
-        models = (data.model(seed).fit(data.X_train, data.y_train) for seed in SEEDS)
+    def measure(self, name: str) -> Figures:
+        data, strangers = load(name), load_out_of_scope("clinc150", name.endswith("sentences"))
+        rows = np.concatenate([data.X_test, strangers])
         is_ordinary = np.arange(len(rows)) < len(data.X_test)
-        return float(np.mean([roc_auc_score(is_ordinary, model.novelty(rows)) for model in models]))
+        novelties = (data.fitted(seed).novelty(rows) for seed in SEEDS)
+        return {"auc": fmean(roc_auc_score(is_ordinary, values) for values in novelties)}
 
 
-class Cost:
-    """Each method beside the plain answer: ``predict_proba``, or a regressor's ``predict``."""
+class Cost(Measurement):
+    """Each method's time over that of ``predict_proba``, or of a regressor's ``predict``."""
 
-    param_names = ["data", "rows", "method"]
+    methods = ["predict_set", "is_confident", "predict_interval", "novelty", "explain"]
+    param_names = ["Data", "Rows"]
     params = [
-        ["letter", "adult", "diamonds", "place_names", "clinc150", "protein_casp", "cora"],
-        [1, 100, "all"],
-        ["plain", "predict_set", "is_confident", "predict_interval", "novelty", "explain"],
+        ["digits", "letter", "adult", "diamonds", "place_names", "clinc150", "cora"],
+        [1, 400],
     ]
+    columns = {method: Column(f"`{method}`", ".1f") for method in methods}
 
-    def setup(self, name: str, rows: Any, method: str) -> None:
-        data = load_table(name, name == "diamonds") if name in ("adult", "diamonds") else load(name)
-        self.model = data.model(0).fit(data.X_train, data.y_train)
-        self.X = data.X_test[: None if rows == "all" else rows]
-        if self.method(method) is None:
-            raise NotImplementedError
+    def measure(self, name: str, rows: int) -> Figures:
         warnings.simplefilter("ignore")  # a small holdout cannot prove the default error
-
-    def method(self, name: str) -> Any:
-        plain = getattr(self.model, "predict_proba", self.model.predict)
-        return plain if name == "plain" else getattr(self.model, name, None)
-
-    def time_answers(self, name: str, rows: Any, method: str) -> None:
-        self.method(method)(self.X)
+        data = load(name)
+        model, X = data.fitted(0), data.X_test[:rows]
+        calls: dict[str, Any] = {"plain": getattr(model, "predict_proba", model.predict)}
+        calls |= {own: getattr(model, own) for own in self.methods if hasattr(model, own)}
+        rounds = [
+            [timeit.timeit(partial(call, X), number=20) for call in calls.values()]
+            for _ in range(ROUNDS)
+        ]
+        times = dict(zip(calls, np.min(rounds, axis=0), strict=True))
+        plain = times.pop("plain")
+        return {method: time / plain for method, time in times.items()}

@@ -8,11 +8,9 @@ import numpy as np
 
 import dbl
 
-from .datasets import load, rippled_classes
-
-
-def _error(model: Any, X: Any, y: Any) -> float:
-    return float(1 - model.score(X, y))
+from .datasets import load
+from .measurement import Column, Figures, Measurement, sized
+from .synthetic import rippled_classes
 
 
 def _on_dask(model: Any, X: Any, y: Any, chunk_rows: int, sample_size: int) -> Any:
@@ -20,104 +18,105 @@ def _on_dask(model: Any, X: Any, y: Any, chunk_rows: int, sample_size: int) -> A
     return dbl.dask.fit(model, *chunked, sample_size=sample_size)
 
 
-class LetterStream:
+class Stream(Measurement):
     """Test errors."""
 
-    timeout = 300
+    param_names = ["Data"]
+    params = [["letter"]]
+    columns = {
+        "one_fit": Column("One fit", ".2%"),
+        "shuffled": Column("Shuffled, in batches of 100", ".2%"),
+        "sorted": Column("Sorted by class, in batches of 1,000", ".2%"),
+    }
 
-    def setup(self) -> None:
-        self.data = load("letter")
+    def measure(self, name: str) -> Figures:
+        data = load(name)
 
-    def _streamed(self, order: Any, size: int) -> float:
-        data, model = self.data, dbl.KNRClassifier(random_state=0)
-        for first in range(0, len(order), size):
-            some = order[first : first + size]
-            model.partial_fit(data.X_train[some], data.y_train[some])
-        return _error(model, data.X_test, data.y_test)
+        def streamed(order: Any, size: int) -> float:
+            model = data.model(0)
+            for some in np.split(order, range(size, len(order), size)):
+                model.partial_fit(data.X_train[some], data.y_train[some])
+            return data.error(model.predict(data.X_test))
 
-    def track_one_fit(self) -> float:
-        model = dbl.KNRClassifier(random_state=0).fit(self.data.X_train, self.data.y_train)
-        return _error(model, self.data.X_test, self.data.y_test)
-
-    def track_shuffled_in_batches_of_100(self) -> float:
-        return self._streamed(np.random.default_rng(0).permutation(len(self.data.y_train)), 100)
-
-    def track_sorted_in_batches_of_1000(self) -> float:
-        return self._streamed(np.argsort(self.data.y_train, stable=True), 1000)
+        return {
+            "one_fit": data.error(data.fitted(0).predict(data.X_test)),
+            "shuffled": streamed(np.random.default_rng(0).permutation(len(data.y_train)), 100),
+            "sorted": streamed(np.argsort(data.y_train, stable=True), 1000),
+        }
 
 
-class NewClass:
+class NewClass(Measurement):
     """A saved model that lacks one class gets its rows. Each class has its turn."""
 
-    param_names = ["data"]
+    param_names = ["Data"]
     params = [["letter", "fashion_mnist"]]
-    timeout = 600
+    columns = {
+        "recall": Column("Recall of the new class", ".2f"),
+        "least_recall": Column("At worst", ".2f"),
+        "rise": Column("Rise in the others' error", ".1%"),
+        "greatest_rise": Column("At worst", ".1%"),
+        "rise_of_one_fit": Column("The rise under one fit on all rows", ".1%"),
+    }
 
-    def setup(self, name: str) -> None:
-        data, self.recalls, self.rises = load(name), [], []
+    def measure(self, name: str) -> Figures:
+        data, runs = load(name), []
+        whole = data.fitted(0)
         for label in np.unique(data.y_train):
             is_new, is_asked = data.y_train == label, data.y_test == label
-            model = dbl.KNRClassifier(random_state=0)
-            model.fit(data.X_train[~is_new], data.y_train[~is_new]).save(file := io.BytesIO())
-            others = data.X_test[~is_asked], data.y_test[~is_asked]
+            model = data.model(0).fit(data.X_train[~is_new], data.y_train[~is_new])
+            model.save(file := io.BytesIO())
             changed = dbl.load(io.BytesIO(file.getvalue()))
             changed.partial_fit(data.X_train[is_new], data.y_train[is_new])
-            self.recalls.append(changed.score(data.X_test[is_asked], data.y_test[is_asked]))
-            self.rises.append(_error(changed, *others) - _error(model, *others))
-
-    def track_mean_recall(self, name: str) -> float:
-        return float(np.mean(self.recalls))
-
-    def track_least_recall(self, name: str) -> float:
-        return float(np.min(self.recalls))
-
-    def track_mean_rise_in_the_others_error(self, name: str) -> float:
-        return float(np.mean(self.rises))
-
-    def track_greatest_rise_in_the_others_error(self, name: str) -> float:
-        return float(np.max(self.rises))
+            others = data.X_test[~is_asked], data.y_test[~is_asked]
+            rises = [model.score(*others) - own.score(*others) for own in (changed, whole)]
+            runs.append([changed.score(data.X_test[is_asked], data.y_test[is_asked]), *rises])
+        recalls, rises, rises_of_one_fit = np.transpose(runs)
+        return {
+            "recall": recalls.mean(),
+            "least_recall": recalls.min(),
+            "rise": rises.mean(),
+            "greatest_rise": rises.max(),
+            "rise_of_one_fit": rises_of_one_fit.mean(),
+        }
 
 
-class Ripples:
+class Chunks(Measurement):
     """Test errors, from 500,000 rows in ten chunks and a sample of 10,000."""
 
-    param_names = ["size"]
+    param_names = ["n_representatives"]
     params = [[1000, "auto"]]
-    timeout = 300
+    columns = {
+        "one_fit": Column("In memory", ".2%"),
+        "shuffled": Column("On Dask, shuffled", ".2%"),
+        "by_class": Column("Sorted by class", ".2%"),
+        "by_column": Column("Sorted by the first column", ".2%"),
+    }
 
-    def setup(self, size: Any) -> None:
-        random, self.model = np.random.default_rng(0), dbl.KNRClassifier(size, random_state=0)
-        (self.X, self.y), self.tests = (rippled_classes(n, random) for n in (500_000, 200_000))
+    def measure(self, size: Any) -> Figures:
+        random, model = np.random.default_rng(0), dbl.KNRClassifier(size, random_state=0)
+        (X, y), tests = (rippled_classes(sized(n), random) for n in (500_000, 200_000))
 
-    def _in_order(self, order: Any) -> float:
-        return _error(
-            _on_dask(self.model, self.X[order], self.y[order], 50_000, 10_000), *self.tests
-        )
+        def in_order(order: Any) -> float:
+            return 1 - _on_dask(model, X[order], y[order], len(y) // 10, 10_000).score(*tests)
 
-    def track_one_fit(self, size: Any) -> float:
-        return _error(self.model.fit(self.X, self.y), *self.tests)
-
-    def track_shuffled(self, size: Any) -> float:
-        return self._in_order(slice(None))
-
-    def track_sorted_by_class(self, size: Any) -> float:
-        return self._in_order(np.argsort(self.y, stable=True))
-
-    def track_sorted_by_a_column(self, size: Any) -> float:
-        return self._in_order(np.argsort(self.X[:, 0]))
+        return {
+            "one_fit": 1 - model.fit(X, y).score(*tests),
+            "shuffled": in_order(slice(None)),
+            "by_class": in_order(np.argsort(y, stable=True)),
+            "by_column": in_order(np.argsort(X[:, 0])),
+        }
 
 
-class RareClasses:
+class RareClasses(Measurement):
     """40,000 rows of two classes, and then 20 distant classes of 20 rows. The sample has 2,000."""
 
-    def setup(self) -> None:
+    columns = {"least_recall": Column("Least recall of 20 rare classes", ".2f")}
+
+    def measure(self) -> Figures:
         random = np.random.default_rng(0)
-        (X, y), centres = rippled_classes(40_000, random), 5 * random.standard_normal((20, 12))
-        rare = np.arange(400) % 20
+        X, y = rippled_classes(sized(40_000), random)
+        centres, rare = 5 * random.standard_normal((20, 12)), np.arange(400) % 20
         rows, tests = centres[rare] + 0.5 * random.standard_normal((2, 400, 12))
         model = dbl.KNRClassifier(random_state=0)
         _on_dask(model, np.vstack([X, rows]), np.append(y, 2 + rare), 5000, 2000)
-        self.recalls = np.bincount(rare, model.predict(tests) == 2 + rare) / 20
-
-    def track_least_recall(self) -> float:
-        return float(self.recalls.min())
+        return {"least_recall": np.bincount(rare, model.predict(tests) == 2 + rare).min() / 20}

@@ -8,7 +8,12 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import datasets
+
+from .datasets import Dataset
+
+FOLDS = 4
 
 SUITES = {
     "tuning": [
@@ -61,7 +66,14 @@ LAYOUTS = {
 """Any other table is the KEEL file NAME/NAME.dat, with its label last."""
 
 
-def load_small(name: str) -> tuple[Any, Any]:
+def folds(name: str) -> list[Dataset]:
+    X, y = _load(name)
+    order = np.random.default_rng(0).permutation(len(y))
+    splits = [(np.delete(order, np.s_[fold::FOLDS]), order[fold::FOLDS]) for fold in range(FOLDS)]
+    return [Dataset(X[train], y[train], X[test], y[test]) for train, test in splits]
+
+
+def _load(name: str) -> tuple[Any, Any]:
     """Return rows of numbers and their classes. Text is one-hot, and a gap holds the median."""
     import pandas as pd
 

@@ -9,6 +9,8 @@ from scipy import stats
 
 from dbl.bounds._in_sample import METHODS
 
+pytestmark = pytest.mark.slow
+
 RUNS = 25
 ALLOWED = stats.binom.ppf(0.999, RUNS, DELTA) / RUNS
 

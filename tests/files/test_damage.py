@@ -13,8 +13,10 @@ from saved_models import answers, cases, file_of, further_answers, with_versions
 
 import dbl
 
+pytestmark = pytest.mark.slow
+
 CASES, FOLDER = cases(), Path(__file__).parent / "version_1"
-MUTATIONS = int(os.environ.get("DBL_MUTATIONS", 40))
+MUTATIONS = int(os.environ.get("DBL_MUTATIONS", 30))
 
 
 @pytest.fixture

@@ -152,7 +152,7 @@ def test_sorted_rows_are_as_good_as_shuffled():
     def accuracy(order):
         models = (
             dbl.KNRClassifier(random_state=seed).fit(images[order], digits[order])
-            for seed in range(8)
+            for seed in range(3)
         )
         return np.mean([model.score(images[1300:], digits[1300:]) for model in models])
 

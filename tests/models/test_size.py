@@ -84,6 +84,7 @@ def test_a_named_size_is_kept():
 
 
 @pytest.mark.parametrize("name", [*ROUNDED, "manhattan", "elected", "kmeans", "factored"])
+@pytest.mark.slow
 def test_the_file_keeps_to_the_budget_down_to_the_least(name):
     model, rows, y = problem(name, 1500)
     with pytest.raises(ValueError, match="needs max_bytes=") as refusal:
@@ -122,6 +123,7 @@ def test_neither_the_holdout_nor_the_threads_change_the_model(max_bytes, random)
 
 
 @pytest.mark.parametrize("name", ["table", "kmeans", "factored"])
+@pytest.mark.slow
 def test_a_class_that_is_only_held_out_does_not_change_the_model(name):
     model, rows, y = problem(name, 2000)
     y = np.array(y, int)

@@ -21,6 +21,8 @@ from dbl.models._stream import stream
 from dbl.models._stream.categories import widen
 from dbl.models._stream.rows import Reservoir, StreamRows
 
+pytestmark = pytest.mark.slow
+
 
 def streamed(model, X, y, size, **more):
     for some in chunks(len(y), size):

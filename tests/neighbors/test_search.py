@@ -64,7 +64,7 @@ def assert_same_graph(found, expected):
     assert_allclose(found.toarray(), expected.toarray(), atol=1e-7)
 
 
-@pytest.mark.parametrize("options", METRICS, ids=lambda options: str(options)[:50])
+@pytest.mark.parametrize("options", METRICS, ids=lambda options: str(options).split(" at ")[0][:50])
 def test_every_metric_finds_the_same_neighbors(rows, options):
     X, queries = rows
     model = pickle.loads(pickle.dumps(ours.NearestNeighbors(**options).fit(X)))

@@ -1,0 +1,1 @@
+"""Jobs that dbl and a specialist peer both do. `targets` lists them all."""

@@ -1,0 +1,1 @@
+"""Rebuild the benchmarks' data from its public sources. docs/benchmarks.md gives the credits."""

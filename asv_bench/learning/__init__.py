@@ -1,1 +1,0 @@
-"""The sections of `make accuracy`, and the peers and measures that they share."""

@@ -1,0 +1,1 @@
+"""Run asv, and turn its results into the tables of the manual."""
