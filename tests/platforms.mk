@@ -57,10 +57,10 @@ AARCH64 := -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux
 
 # The models that it serves are fitted and saved on this machine.
 test-aarch64: .venv/test .venv/tools
-	$(CMAKE) -S cpp -B build/aarch64-tests $(AARCH64) -DCMAKE_CXX_FLAGS=-O3 -DDBL_BUILD_TESTS=ON
+	$(CMAKE) -S cpp -B build/aarch64-tests $(AARCH64) -DCMAKE_CXX_FLAGS="-O3 -Wno-psabi" -DDBL_BUILD_TESTS=ON
 	$(BUILD) build/aarch64-tests --parallel 2 -- --quiet
 	qemu-aarch64 build/aarch64-tests/dbl_tests
-	$(CMAKE) -S cpp/examples -B build/aarch64 $(AARCH64) -DCMAKE_CXX_FLAGS="-O3 $(WARNINGS)" \
+	$(CMAKE) -S cpp/examples -B build/aarch64 $(AARCH64) -DCMAKE_CXX_FLAGS="-O3 -Wno-psabi $(WARNINGS)" \
 		-DDBL_SOURCE=$(CURDIR)/cpp
 	$(BUILD) build/aarch64 --parallel 2 -- --quiet
 	DBL_EXAMPLES=aarch64 $(SHARING_CORES) $(BIN)/pytest $(IN_PARALLEL) cpp/tests/embedding/test_examples.py

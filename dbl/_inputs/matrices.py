@@ -41,6 +41,11 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
     values = for_numpy(data)
     if holds_strings(values):
         raise ValueError(f"{name} holds strings, not rows of numbers; use metric='levenshtein'")
+    if getattr(values, "ndim", 2) == 3:
+        raise ValueError(
+            f"{name} must be rows of numbers, but has the shape {values.shape}. Flatten images "
+            f"with {name}.reshape(len({name}), -1), or for time series use metric='dtw'"
+        )
     refuse_masked(data, name)
     try:
         rows = check_array(

@@ -61,6 +61,17 @@ def read_series(data: Any, name: str) -> NDArray[np.object_]:
     return (packed if all_finite(packed.steps) else _without_padding(packed, name)).split()
 
 
+def refuse_channels_first(data: Any, name: str) -> None:
+    """Arrays of aeon and sktime are series x channels x steps, which would warp the channels."""
+    shape: Any = getattr(data, "shape", ())
+    if len(shape) == 3 and shape[2] >= max(2 * shape[1], 20):
+        raise ValueError(
+            f"{name} has the shape {tuple(shape)}, which is read as series x steps x channels. If "
+            f"its channels come first, as in aeon, pass {name}.transpose(0, 2, 1). If there really "
+            f"are {shape[2]} channels, pass list({name})"
+        )
+
+
 def is_sequence_type(kind: type) -> bool:
     is_scalar = issubclass(kind, str | bytes | np.generic)
     return not is_scalar and (issubclass(kind, Sequence) or hasattr(kind, "__array__"))

@@ -1,7 +1,10 @@
 """Strings, as str or as bytes."""
 
+from collections.abc import Iterable
 from functools import cache
+from itertools import chain
 from typing import Any
+from unicodedata import decomposition, normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +14,9 @@ from dbl import _core
 from dbl._inputs.arrow import arrow_as_numpy, is_arrow_column
 from dbl._inputs.sequences import read_column, require_instances
 from dbl._types import Floats, Integers
+
+FOLDING_WIDTH = 5
+"""A letter, and the most symbols that it can fold into."""
 
 
 def holds_strings(data: Any) -> bool:
@@ -60,14 +66,33 @@ def pack_texts(strings: NDArray[np.object_]) -> tuple[Integers, NDArray[np.uint3
     return pack_strings(strings)
 
 
+def fold(text: str) -> str:
+    """Return the text in lower case and with its accents split off, as Unicode matches texts."""
+    return normalize("NFD", normalize("NFD", text).casefold())
+
+
 @cache
-def case_folding() -> NDArray[np.uint32]:
-    """Return the core's table of the letters beyond ASCII, and of what they are in lower case."""
-    letters = (letter for letter in map(chr, range(0x80, 0x1F000)) if letter.casefold() != letter)
-    rows = [(letter + letter.casefold()).ljust(4, "\0") for letter in letters]
-    return np.array([list(map(ord, row)) for row in rows], np.uint32)
+def folding_table() -> NDArray[np.uint32]:
+    """Return the core's table of the letters beyond ASCII that ``fold`` changes.
+
+    Hangul is left out, as the core joins its letters into syllables by arithmetic.
+    """
+    letters = map(chr, chain(range(0x80, 0xAC00), range(0xD7A4, 0x1F000), range(0x2F800, 0x2FA20)))
+    candidates = (own for own in letters if own.casefold() != own or decomposition(own))
+    rows = [(own + fold(own)).ljust(FOLDING_WIDTH, "\0") for own in candidates if fold(own) != own]
+    return np.frombuffer("".join(rows).encode("utf-32-le"), "<u4").reshape(-1, FOLDING_WIDTH)
+
+
+def folding_for(texts: Iterable[str], is_whole: bool = False) -> NDArray[np.uint32]:
+    """Return the rows of that table which can lead to a piece of these texts, or to a whole one."""
+    alphabet = list(map(ord, set(fold("".join(set("".join(texts))))) - {"\0"}))
+    table = folding_table() if alphabet else np.empty((0, FOLDING_WIDTH), np.uint32)
+    is_known = np.isin(table[:, 1:], alphabet)
+    is_kept = (is_known | (table[:, 1:] == 0)).all(axis=1) if is_whole else is_known.any(axis=1)
+    rows: NDArray[np.uint32] = table[is_kept]
+    return rows
 
 
 def text_keys(strings: NDArray[np.object_]) -> Floats:
-    """Return a hash of each string as an encoder sees it, without its letter case and blanks."""
-    return _core.find_keys(pack_texts(strings), 0, _core.Reading.category, case_folding())[1]
+    """Return a hash of each string as an encoder sees it: folded, and without blanks around it."""
+    return _core.find_keys(pack_texts(strings), 0, _core.Reading.category, folding_table())[1]

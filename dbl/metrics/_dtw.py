@@ -3,7 +3,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dbl._inputs.series import PackedSeries, read_series
+from dbl._inputs.series import PackedSeries, read_series, refuse_channels_first
 from dbl._inputs.settings import is_integer
 from dbl._types import Integers, Points
 from dbl.metrics._base import Metric
@@ -16,6 +16,9 @@ class DTW(Metric, built_in=True):
     The points are time series of any lengths: the rows of a table, an array of series x steps x
     channels, or a list or column of sequences. Channels warp together, and NaN may pad the end of
     a series. It breaks the triangle inequality, so no tree can search it.
+
+    An array with 20 channels or more, and at most half as many steps, is refused as one whose
+    channels come first. Pass it as a list if it is meant so.
 
     Parameters
     ----------
@@ -58,6 +61,11 @@ class DTW(Metric, built_in=True):
         return {"window": self.window}
 
     def _read(self, data: Any, name: str) -> Points:
+        refuse_channels_first(data, name)
+        return read_series(data, name)
+
+    def _read_queries(self, data: Any, name: str, kept: Points) -> Points:
+        """They need the channels of the points, so a mistaken layout cannot pass."""
         return read_series(data, name)
 
     def _keep(self, points: Points, rows: Integers) -> Any:

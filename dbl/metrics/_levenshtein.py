@@ -2,8 +2,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dbl._inputs.strings import pack_strings, read_strings
+from dbl._inputs.strings import pack_strings, read_strings, text_keys
 from dbl._types import Points
 from dbl.metrics._base import Metric
 
@@ -64,3 +65,33 @@ class Levenshtein(Metric, built_in=True):
         if len(points) == 0:
             return None
         return "bytes values" if isinstance(points[0], bytes) else "str values"
+
+
+class FoldedLevenshtein(Levenshtein, built_in=True):
+    """The edit distance of a default model, which reads strings as its n-grams do.
+
+    Letter case, the encoding of accents and surrounding blanks do not count. ``folding`` holds the
+    rows of the core's table that the training strings need. Files keep it, so that no later version
+    of Unicode changes a distance.
+    """
+
+    _aliases: ClassVar = {}
+    _folding: NDArray[np.uint32]
+
+    def __init__(self, folding: NDArray[np.uint32]) -> None:
+        object.__setattr__(self, "_folding", np.array(folding))
+
+    def __repr__(self) -> str:
+        return "FoldedLevenshtein(<ignores letter case>)"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and np.array_equal(self._folding, other._folding)
+
+    def __hash__(self) -> int:
+        return hash(self._folding.tobytes())
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"folding": self._folding}
+
+    def _canonical(self, points: Points) -> Points:
+        return text_keys(points)[:, None]

@@ -379,3 +379,19 @@ def test_copies_of_a_series_are_repeats_whatever_their_padding(model, random):
     assert expected.n_repeats > 0
     copies = [steps for width in (14, 15, 16, 17) for steps in padded(X, width)]
     assert model.fit(copies, np.tile(y, 4)).certify() == expected
+
+
+@pytest.mark.parametrize("channels", [1, 6])
+def test_channels_that_come_first_are_refused(channels, random):
+    X, y = random.random((12, channels, 40)), np.arange(12) % 2
+    for build in (
+        lambda X: dbl.Index(X, "dtw"),
+        lambda X: dbl.KNRClassifier(metric="dtw").fit(X, y),
+    ):
+        with pytest.raises(ValueError, match=r"transpose\(0, 2, 1\)"):
+            build(X)
+        build(X.transpose(0, 2, 1))
+    assert dbl.Index(list(X), "dtw").query(X, 1)[1].ravel().tolist() == list(range(12))
+    assert dbl.KNRClassifier(metric="dtw").fit(list(X), y).predict(X).shape == (12,)
+    with pytest.raises(ValueError, match="metric='dtw'"):
+        dbl.KNRClassifier().fit(X, y)

@@ -8,7 +8,7 @@ from scipy import special
 
 import dbl
 from dbl._core import Reading
-from dbl._inputs.strings import case_folding
+from dbl._inputs.strings import fold, folding_table
 from dbl._model.encoder import Encoder, Part, for_encoder
 from dbl.models._learning.vocabulary import KeyCounter
 
@@ -69,20 +69,20 @@ def test_the_threads_change_no_bit():
 def test_a_curve_interpolates_and_is_flat_beyond_its_knots(count, random):
     knots, heights = np.sort(random.standard_normal(count)), random.standard_normal(count)
     values = np.concatenate([2 * random.standard_normal(200), knots, [-1e308, 1e308, np.nan]])
-    encoder = Encoder.of([Part(0, Reading.number, knots)], 1, case_folding())
+    encoder = Encoder.of([Part(0, Reading.number, knots)], 1, folding_table())
     expected = np.nan_to_num(np.interp(values, knots, heights))
     assert_allclose(encoder.apply(values[:, None]) @ heights, expected, atol=1e-12)
 
 
 def test_ngrams_are_those_of_the_folded_text(random):
     texts = np.array(words(random, 60, "aAßS é😀"), object)
-    counter = KeyCounter(for_encoder(texts), 0, None, 1, case_folding(), 2**14)
+    counter = KeyCounter(for_encoder(texts), 0, None, 1, folding_table(), 2**14)
     keys, members = counter.frequent(Reading.ngrams)
-    marked = [f"^{text.strip().casefold()}^" for text in texts]
+    marked = [f"^{fold(text.strip())}^" for text in texts]
     sets = [{text[i : i + n] for i in range(len(text)) for n in range(1, 6)} for text in marked]
     shared = np.array([[len(first & second) for second in sets] for first in sets])
     assert_array_equal((members @ members.T).toarray(), shared)
-    features = Encoder.of([Part(0, Reading.ngrams, keys)], 0, case_folding()).apply(texts)
+    features = Encoder.of([Part(0, Reading.ngrams, keys)], 0, folding_table()).apply(texts)
     lengths = np.sqrt(shared.diagonal())
     assert_allclose((features @ features.T).toarray(), shared / np.outer(lengths, lengths))
 

@@ -3,11 +3,12 @@
 import json
 import os
 import warnings
+from unicodedata import normalize
 
 import numpy as np
 import pytest
 from programs import CASES, ROOT, as_json, run
-from samples import as_records
+from samples import as_records, words
 from saved_models import file_of, with_versions
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -101,3 +102,13 @@ def test_the_server_ignores_letter_case_and_blanks(example, tmp_path):
     loud = [row | {"plan": row["plan"] and f" {row['plan'].upper()}\u00a0"} for row in records]
     served = [json.loads(example("serve", path, text=as_json(X))) for X in (records, loud)]
     assert served[0]["values"] == served[1]["values"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_representatives": 20}], ids=str)
+def test_the_server_reads_strings_in_any_spelling(settings, example, tmp_path):
+    texts, path = words(np.random.default_rng(0), 100, "abé강", 4, 8), tmp_path / "model.npz"
+    model = dbl.KNRClassifier(random_state=0, **settings)
+    model.fit(texts, ["é" in text for text in texts]).save(path)
+    loud = [normalize("NFD", f" {text.upper()}") for text in texts]
+    served = json.loads(example("serve", path, text=as_json(loud)))["values"]
+    np.testing.assert_allclose(served, model.predict_proba(texts), atol=1e-4)

@@ -13,10 +13,11 @@ from dbl._inputs.tables import Table
 from dbl._model.committee import CommitteeModel
 from dbl._model.embedding import Scaling
 from dbl._types import Integers
-from dbl.metrics import Levenshtein, Metric
+from dbl.metrics import Metric
 from dbl.metrics._learned import RawRows, RawStrings
 from dbl.models._learning.chamber_inputs import ChamberInputs
 from dbl.models._learning.chambers import LearnedCommittee, learn_committee
+from dbl.models._learning.edit_distance import choose_edit_distance
 from dbl.models._learning.encoding import fit_string_encoders, fit_table_encoder
 from dbl.models._learning.examples import Examples, Sizes
 from dbl.models._learning.real_points import learn_points
@@ -36,7 +37,7 @@ def learn_parliament(
     if isinstance(metric, RawRows):
         return _learn_with_metric(*_as_numbers(examples), order, None, sizes, k)
     if isinstance(metric, RawStrings):
-        return learn_points(examples, order, Levenshtein(), sizes, k)
+        return learn_points(examples, order, choose_edit_distance(examples, order), sizes, k)
     # Free positions among sparse rows would be dense.
     if metric._is_euclidean and not is_sparse(examples, order):
         return learn_positions(examples, order, sizes, k)
@@ -52,11 +53,12 @@ def learn_freely(examples: Examples, metric: Metric, sizes: Sizes) -> Learned | 
         committee, single = _learn_rows(*_as_numbers(examples), order, sizes)
     else:
         committee = _learn_ngrams(examples, order)
-        # Strings that mostly recur are categories, whose letter case must not matter.
+        # Strings that mostly recur are categories, which n-grams tell apart at less cost.
         strings = examples.points[examples.rows].tolist()
         if committee is not None and 10 * len(set(strings)) < len(strings):
             return committee.model
-        single = learn_points(_against(examples, committee), order, Levenshtein(), sizes, None)
+        edit_distance = choose_edit_distance(examples, order)
+        single = learn_points(_against(examples, committee), order, edit_distance, sizes, None)
     if single is not None:
         return single
     assert committee is not None

@@ -7,6 +7,7 @@ import numpy as np
 
 from dbl._core import CellKind, Reading
 from dbl._inputs.matrices import as_dense
+from dbl._inputs.strings import folding_for
 from dbl._inputs.tables import Table
 from dbl._model.encoder import Encoder, Part, for_encoder
 from dbl._types import Integers
@@ -16,7 +17,6 @@ from dbl.models._learning.limits import most_bins, most_features
 from dbl.models._learning.vocabulary import (
     MOST_KEYS,
     KeyCounter,
-    folding_for,
     refuse_other_spellings,
 )
 
@@ -54,8 +54,9 @@ def fit_table_encoder(examples: Examples, order: Integers, is_curved: bool) -> E
     parts = [part for column in range(width) for part in reader.parts(column, bins)]
     # An encoder needs a part, even if every column is constant.
     parts = parts or [Part(0, Reading.category, np.zeros(1))]
-    has_text = any(part.reading >= Reading.category for part in parts)
-    return Encoder.of(parts, width, reader.folding[: None if has_text else 0])
+    finest = max(part.reading for part in parts)
+    texts = table.texts[: None if finest >= Reading.category else 0]
+    return Encoder.of(parts, width, folding_for(texts, is_whole=finest < Reading.ngrams))
 
 
 def _affordable(lengths: Integers) -> int:
@@ -70,7 +71,10 @@ class _ColumnReader:
         self._table, self._truth = table, examples.task.truth[sample]
         self._groups = None if examples.groups is None else examples.groups[sample]
         self._least, self._packed = least_count(len(sample)), table.packed()
-        self.folding, self._most_keys = folding_for(table.texts), most_features(examples, MOST_KEYS)
+        self._folding, self._most_keys = (
+            folding_for(table.texts),
+            most_features(examples, MOST_KEYS),
+        )
 
     def parts(self, column: int, bins: int) -> list[Part]:
         kinds, values = self._table.kinds[:, column].copy(), self._table.values[:, column].copy()
@@ -110,4 +114,4 @@ class _ColumnReader:
         values, kinds, *texts = self._packed
         groups = None if self._groups is None else self._groups[:count]
         packed = (values[:count], kinds[:count], *texts)
-        return KeyCounter(packed, column, groups, self._least, self.folding, self._most_keys)
+        return KeyCounter(packed, column, groups, self._least, self._folding, self._most_keys)

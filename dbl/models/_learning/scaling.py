@@ -11,7 +11,7 @@ from dbl._inputs.rounding import are_constant
 from dbl._model.embedding import Scaling
 from dbl._search import Search
 from dbl._types import Floats, Integers, Points
-from dbl.metrics import Minkowski
+from dbl.metrics import Metric, Minkowski
 from dbl.models._learning.examples import Examples
 from dbl.models._learning.limits import most_features
 from dbl.models._learning.trials import best_of
@@ -214,10 +214,15 @@ def _inverse(spreads: Floats) -> Floats:
     return np.where(spreads > 0, 1 / np.maximum(spreads, 1e-305), 0)
 
 
-def neighbour_errors(examples: Examples, points: Points, sample: Integers) -> Floats:
-    """Return the squared error of 5-NN within a sample, for its first 2,000 examples."""
+def neighbour_errors(
+    examples: Examples, points: Points, sample: Integers, metric: Metric | None = None
+) -> Floats:
+    """Return the squared error of 5-NN within a sample, for its first 2,000 examples.
+
+    The metric is Euclidean by default.
+    """
     everyone = np.arange(len(sample))
-    search = Search(Minkowski(2), points, everyone, "brute", examples.threads)
+    search = Search(metric or Minkowski(2), points, everyone, "brute", examples.threads)
     _, nearest = search.nearest(points[:2000], 6, examples.threads)
     asked = everyone[: len(nearest), None]
     shares = (nearest != asked) / np.arange(1, 7)

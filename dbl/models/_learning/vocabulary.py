@@ -12,7 +12,6 @@ from dbl import _core
 from dbl._core import CellKind, Reading
 from dbl._grids import to_bits
 from dbl._inputs.matrices import as_dense
-from dbl._inputs.strings import case_folding
 from dbl._model.encoder import Part
 from dbl._types import Floats, Integers
 
@@ -33,14 +32,6 @@ _OTHER_DATE = re.compile(rf"\s*([a-z]+,? )?({'|'.join(_DATES)})([ ,t].{{0,24}})?
 _OTHER_NUMBER = re.compile(
     r"\s*-?[$€£¥]? ?-?(\d{1,3}([, ]\d{3})+(\.\d+)?|\d{1,3}(\.\d{3})+,\d+|\d+([.,]\d+)?) ?[%€]?\s*"
 )
-
-
-def folding_for(texts: Any) -> NDArray[np.uint32]:
-    """Return the rows of that table which can lead to a letter of these texts."""
-    alphabet = list(map(ord, set("".join(set("".join(texts))).casefold()) - {"\0"}))
-    table = case_folding() if alphabet else np.empty((0, 4), np.uint32)
-    rows: NDArray[np.uint32] = table[np.isin(table[:, 1:], alphabet).any(axis=1)]
-    return rows
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from dbl._core import CellKind, Reading
+from dbl._inputs.strings import folding_for
 from dbl._inputs.tables import Table
 from dbl._model.embedding import Embedding, Scaling
 from dbl._model.encoder import LATE_KEY, Encoder, Part
 from dbl._types import Floats, Integers, Points
-from dbl.models._learning.vocabulary import MOST_KEYS, KeyCounter, folding_for
+from dbl.models._learning.vocabulary import MOST_KEYS, KeyCounter
 
 LEAST_COUNT = 5
 """So many rows must have a category, as in a fit."""
@@ -44,7 +45,7 @@ def widen(embedding: Embedding | None, points: Points) -> Widening | None:
         return None
     if (old := embedding.encoder) is None:
         return None
-    folding = np.unique(np.vstack([old.folding, folding_for(points.texts)]), axis=0)
+    folding = np.unique(np.vstack([old.folding, folding_for(points.texts, is_whole=True)]), axis=0)
     parts, packed = old.parts(), points.packed()
     of_free_text = old.columns[old.readings >= Reading.ngrams]
     for column in np.setdiff1d(np.flatnonzero(points.is_text.any(axis=0)), of_free_text).tolist():

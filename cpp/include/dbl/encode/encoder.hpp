@@ -195,7 +195,7 @@ class Encoder {
   std::size_t columns_;
   Span<const double> marks_;
   Span<const float> weights_;
-  DenseRows<std::uint32_t> folding_;
+  FoldingTable folding_;
   std::vector<Part> parts_;
   std::vector<PointId> slots_;  // a hash table of the features that have keys
 };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dbl/encode/cells.hpp"
+#include "dbl/encode/folding.hpp"
 #include "dbl/random.hpp"
 
 namespace dbl {
@@ -27,23 +28,22 @@ enum class Reading : std::uint8_t {
   positions,  ///< each symbol with its position
 };
 
-/// Finds the keys of cells. Text counts without its surrounding blanks and its letter case. Keys
-/// are whole numbers of 52 bits, in doubles. One per thread.
+/// Finds the keys of cells. Text is folded first. Keys are whole numbers of 52 bits, in doubles.
+/// One per thread.
 class KeyFinder {
  public:
   static constexpr double gap_key = 0;
 
-  /// `folding` has an ascending row for each letter beyond ASCII that changes in lower case: the
-  /// letter, and then up to three that it becomes, padded with zeros.
   template <class Use>
-  void find(Reading reading, const Cell& cell, const DenseRows<std::uint32_t>& folding,
-            const Use& use) {
+  void find(Reading reading, const Cell& cell, const FoldingTable& folding, const Use& use) {
     if (reading == Reading::exact) {
       if (cell.kind == CellKind::number) use(key_of_number(cell.number));
     } else if (cell.kind != CellKind::text) {
       if (reading == Reading::category) use(static_cast<double>(cell.kind));
     } else {
-      fold(detail::trimmed(cell.text), folding);
+      symbols_.assign(1, end_mark);
+      append_folded(cell.text, folding, symbols_);
+      symbols_.push_back(end_mark);
       find_in_text(reading, use);
     }
   }
@@ -67,24 +67,6 @@ class KeyFinder {
     std::uint32_t bits = 0;
     std::memcpy(&bits, &single, sizeof(bits));
     return key_of(extended(0, bits));
-  }
-
-  void fold(Text text, const DenseRows<std::uint32_t>& folding) {
-    symbols_.assign(1, end_mark);
-    for (const std::uint32_t symbol : text) {
-      std::size_t row = 0;
-      for (std::size_t end = symbol < 0x80 ? 0 : folding.size(); row < end;) {
-        const std::size_t middle = (row + end) / 2;
-        folding[middle][0] < symbol ? row = middle + 1 : end = middle;
-      }
-      if (row == folding.size() || folding[row][0] != symbol) {
-        symbols_.push_back(detail::ascii_lower(symbol));
-        continue;
-      }
-      for (std::size_t i = 1; i < folding.columns && folding[row][i] != 0; ++i)
-        symbols_.push_back(folding[row][i]);
-    }
-    symbols_.push_back(end_mark);
   }
 
   template <class Use>

@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "dbl/dbl.hpp"
+#include "dbl/encode/folding.hpp"
 #include "dbl/metrics/scaled.hpp"
 #include "dbl/search/searchers.hpp"
 
@@ -90,8 +91,27 @@ inline Searchers scaled_minkowski(const Record& record, const AnyPoints& points,
   const auto scales = record.vector<double>("scales", 0);
   const ColumnScaling scaling(scales);
   Searchers result = minkowski(record, points, scaling.kept_columns());
-  result.map = scaling;
+  result.map = [scaling](const AnyPoints& rows, MappedPoints& out) {
+    return scaling(rows, out.rows);
+  };
   result.columns = scales.size();
+  return result;
+}
+
+inline Searchers folded_levenshtein(const Record& record, const AnyPoints& /*points*/,
+                                    std::size_t /*columns*/) {
+  Searchers result = scan_and_tree<StringScanOf, std::variant<Strings>>(Levenshtein());
+  const FoldingTable table = record.matrix<std::uint32_t>("folding");
+  result.map = [table](const AnyPoints& points, MappedPoints& out) -> AnyPoints {
+    const Strings strings = std::get<Strings>(narrowed<std::variant<Strings>>(points));
+    out.rows.clear();
+    out.symbols.clear();
+    for (std::size_t i = 0; i < strings.size(); ++i) {
+      append_folded(strings[i], table, out.symbols);
+      out.rows.offsets.push_back(static_cast<std::int64_t>(out.symbols.size()));
+    }
+    return Strings{out.rows.offsets.data(), out.symbols.data(), strings.size()};
+  };
   return result;
 }
 
@@ -237,6 +257,7 @@ inline Searchers searchers_for(const Record& metric, const AnyPoints& points, st
   const std::map<std::string, Searchers (*)(const Record&, const AnyPoints&, std::size_t)> table{
       {"Cosine", detail::cosine},
       {"DTW", detail::time_warping},
+      {"FoldedLevenshtein", detail::folded_levenshtein},
       {"Hamming", detail::hamming},
       {"Haversine", detail::haversine},
       {"Jaccard", detail::jaccard},

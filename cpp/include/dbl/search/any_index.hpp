@@ -82,7 +82,7 @@ class AnyIndex {
 
   /// As Index::Cursor, for sets of one query. It also checks that the metric can measure each.
   AnySearcher::Cursor cursor(std::size_t k) const {
-    return [this, k, search = searcher_->cursor(k), buffer = SparseMatrix()](
+    return [this, k, search = searcher_->cursor(k), buffer = MappedPoints()](
                const AnyPoints& query, double* distances, std::int64_t* indices) mutable {
       metric_.check(query);
       search(mapped(query, buffer), distances, indices);
@@ -96,7 +96,7 @@ class AnyIndex {
   std::size_t search_each(const AnyPoints& queries, const ResultSet& request,
                           const TakeNeighbors& take, const Execution& execution) const {
     const Execution allowed = metric_.is_callback ? execution.serial() : execution;
-    SparseMatrix buffer;
+    MappedPoints buffer;
     const AnyPoints batch = mapped(queries, buffer);
     const SearcherPointer searcher = plan_ ? plan_->choose(batch, request, allowed) : searcher_;
     const auto checked = [&](std::size_t row, Span<const Neighbor> found) {
@@ -119,7 +119,7 @@ class AnyIndex {
     return std::accumulate(counts.begin(), counts.end() - 2, std::size_t{0}) / probes;
   }
 
-  AnyPoints mapped(const AnyPoints& points, SparseMatrix& buffer) const {
+  AnyPoints mapped(const AnyPoints& points, MappedPoints& buffer) const {
     detail::require(columns_of(points, columns_) == columns_,
                     "a row has the wrong number of columns");
     return metric_.map ? metric_.map(points, buffer) : points;
@@ -136,7 +136,7 @@ class AnyIndex {
   Searchers metric_;
   std::size_t size_;
   std::size_t columns_;
-  std::shared_ptr<SparseMatrix> mapped_points_ = std::make_shared<SparseMatrix>();
+  std::shared_ptr<MappedPoints> mapped_points_ = std::make_shared<MappedPoints>();
   SearcherPointer searcher_;
   std::shared_ptr<Plan> plan_;
 };

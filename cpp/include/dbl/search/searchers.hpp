@@ -12,6 +12,12 @@
 
 namespace dbl {
 
+/// Room for points that a metric maps before it searches. Strings use the offsets of `rows`.
+struct MappedPoints {
+  SparseMatrix rows;
+  std::vector<std::uint32_t> symbols;
+};
+
 /// The ways to search under one metric, and its traits. Only `scan` is always there.
 struct Searchers {
   BuildSearcher scan;
@@ -23,7 +29,7 @@ struct Searchers {
   /// Makes a plan for "auto" that is not about a tree, from the scan.
   std::function<std::shared_ptr<Plan>(SearcherPointer)> plan;
   /// Maps points and queries into the space that is searched. It returns a view of the buffer.
-  std::function<AnyPoints(const AnyPoints&, SparseMatrix&)> map;
+  std::function<AnyPoints(const AnyPoints&, MappedPoints&)> map;
   /// Throws if finite, well-formed points or queries are outside the metric's domain.
   std::function<void(const AnyPoints&)> check = [](const AnyPoints& /*points*/) {};
   /// The number of columns that the parameters are for, or 0 for any.

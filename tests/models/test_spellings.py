@@ -1,0 +1,85 @@
+"""The default model reads a text alike in any letter case and any Unicode normal form."""
+
+import io
+import pickle
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from samples import words
+
+import dbl
+from dbl._inputs.strings import fold, folding_for, text_keys
+from dbl.metrics import Levenshtein
+from dbl.metrics._levenshtein import FoldedLevenshtein
+
+TOWNS = [
+    "Zürich",
+    "Genève",
+    "İzmir",
+    "Huế",
+    "ᾂσμα",
+    "Großenhain",
+    "서울",
+    "강릉",
+    "ガマゴオリ",
+    "Bern",
+]
+
+
+def respelled(text):
+    return [normalize("NFD", text), normalize("NFC", text.upper()), f" {text.casefold()}\n"]
+
+
+def test_every_letter_has_one_key_in_all_its_forms():
+    letters = [
+        chr(code) for code in range(0x21, 0x2FA20) if normalize("NFD", chr(code)) != chr(code)
+    ]
+    keys = text_keys(np.array(letters, object))
+    for form in ("NFD", "NFC"):
+        assert_array_equal(
+            text_keys(np.array([normalize(form, own) for own in letters], object)), keys
+        )
+    assert len(set(keys)) == len({fold(own).strip() for own in letters})
+
+
+def test_a_category_is_known_in_every_spelling(random):
+    towns = random.choice(TOWNS, 500)
+    frame = pd.DataFrame({"town": towns, "size": random.random(500)})
+    model = dbl.KNRClassifier(random_state=0).fit(frame, towns)
+    for town in TOWNS:
+        rows = [{"town": own, "size": 0.5} for own in respelled(town)]
+        assert model.predict(rows).tolist() == [town] * 3
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_representatives": 30}], ids=str)
+def test_strings_give_the_same_answers_in_every_spelling(settings, random):
+    texts = [own.title() for own in words(random, 300, "abcé강", 6, 9)]
+    model = dbl.KNRClassifier(random_state=0, **settings)
+    model.fit(texts, [fold(text).count("a") > 1 for text in texts]).save(file := io.BytesIO())
+    queries = [*texts[:40], "Åbça"]
+    for copy in (model, dbl.load(io.BytesIO(file.getvalue())), pickle.loads(pickle.dumps(model))):
+        assert copy.metric_ == model.metric_
+        for spellings in zip(*map(respelled, queries), strict=True):
+            assert_array_equal(copy.predict_proba(list(spellings)), model.predict_proba(queries))
+
+
+@pytest.mark.parametrize("kind", [str, str.encode])
+def test_sequences_in_lower_case_meet_their_representatives(kind, random):
+    texts = list(map(kind, words(random, 200, "ACGT", 20, 24)))
+    model = dbl.KNRClassifier(40, random_state=0).fit(texts, np.arange(200) % 2)
+    assert set(model.representatives_) <= set(texts)
+    assert_array_equal(
+        model.predict_proba([own.lower() for own in texts]), model.predict_proba(texts)
+    )
+    with pytest.raises(ValueError, match="fitted on these rows"):
+        dbl.bounds.holdout(model, [own.lower() for own in texts], np.arange(200) % 2)
+
+
+def test_the_folded_distance_is_that_of_the_folded_strings(algorithm, random):
+    points, queries = (words(random, count, "aAéÉeß ", 0, 9) for count in (200, 50))
+    found = dbl.Index(points, FoldedLevenshtein(folding_for(points)), algorithm).query(queries, 5)
+    plain = [[fold(own.strip()) for own in texts] for texts in (points, queries)]
+    assert_array_equal(found, dbl.Index(plain[0], Levenshtein()).query(plain[1], 5))
