@@ -65,9 +65,9 @@ def neighbours_and_representatives() -> Figure:
 
 def learned_parliament() -> Figure:
     figure, axes = panels(1, 3)
-    draw("5-NN, 10,000 points", dbl.KNNClassifier(5), axes[0])
-    draw("The talk's, 300 points", talks_model(1, 300), axes[1])
-    draw("dbl, 300 points", dbl.KNRClassifier(300, random_state=0), axes[2])
+    draw("k-NN, 10,000 rows", dbl.KNNClassifier(5), axes[0])
+    draw("300 random points", talks_model(1, 300), axes[1])
+    draw("dbl, 300 learned points", dbl.KNRClassifier(300, random_state=0), axes[2])
     return figure
 
 

@@ -1,6 +1,6 @@
 """How often each certificate fails, on finite worlds where the true risk can be added up.
 
-`make coverage` prints the tables of docs/bounds.md, docs/margin-bounds.md and docs/guarantees.md.
+`make coverage` prints the tables of bounds.md, margins.md and guarantees.md in docs/theory.
 An argument sets the number of runs, and the last table takes four times as many.
 
 A study yields a method, its bound and the true risk, all as shares of the worst loss. A bound of 1

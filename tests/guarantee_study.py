@@ -42,7 +42,7 @@ def true_scores(model, points, chances):
     hits, n_predicted, n_true = (predicted * chances).sum(0), predicted.sum(0), chances.sum(0)
     aucs = []
     for column, positive in zip(given.T, chances.T, strict=True):
-        ranks = stats.rankdata(column, "dense") - 1
+        ranks = np.unique(column, return_inverse=True)[1]
         negatives = np.bincount(ranks, 1 - positive)
         beaten = np.cumsum(negatives) - negatives / 2
         aucs.append(np.bincount(ranks, positive) @ beaten / positive.sum() / negatives.sum())

@@ -7,18 +7,11 @@ import re
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from manual import PAGES, ROOT, blocks, run_python
 
 import dbl
-
-ROOT = Path(__file__).parent.parent
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "```python" in page.read_text("utf-8")
-]
 
 
 def test_docstrings():
@@ -29,13 +22,18 @@ def test_docstrings():
     assert failed == 0 < attempted
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
 def test_pages(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        exec(example, names)
-    assert names["dbl"] is dbl
+    assert run_python(page)["dbl"] is dbl
+
+
+def test_no_page_has_code_that_nothing_runs():
+    for page in PAGES:
+        languages = re.findall(r"^ *```([\w+]+)", page.read_text("utf-8"), re.MULTILINE)
+        assert set(languages) <= {"python", "cpp", "sh"}, page.name
 
 
 def test_the_grid_example_shows_the_order_of_the_talk(capsys):
@@ -52,13 +50,18 @@ def test_the_parquet_example_certifies_by_customer():
     assert printed.stdout.endswith("[ True]\n")
 
 
-def test_the_api_reference_is_current(capsys):
-    runpy.run_path(str(ROOT / "docs" / "build_api.py"), run_name="__main__")
-    assert capsys.readouterr().out == (ROOT / "docs" / "api.md").read_text("utf-8"), "run make docs"
+def test_the_api_page_lists_every_public_name():
+    listed = []
+    for block in blocks(ROOT / "docs" / "api.md", r"\{eval-rst\}"):
+        module = importlib.import_module(block.split()[2])
+        listed += [getattr(module, name) for name in block.partition("\n\n")[2].split()]
+    for module in [dbl, dbl.bounds, dbl.dask, dbl.metrics, dbl.neighbors, dbl.plot]:
+        public = [getattr(module, name) for name in module.__all__]
+        assert [own for own in public if callable(own) and own not in listed] == []
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in PAGES:
         for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)

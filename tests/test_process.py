@@ -24,7 +24,7 @@ def run(script):
     prelude = "import os, signal, numpy as np, dbl\nrandom = np.random.default_rng(0)\n"
     # The time-out only turns a hang into a failure.
     result = subprocess.run(
-        [sys.executable, "-c", prelude + textwrap.dedent(script)],
+        [sys.executable, "-P", "-c", prelude + textwrap.dedent(script)],
         capture_output=True,
         text=True,
         timeout=200,

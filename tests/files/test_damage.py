@@ -16,7 +16,7 @@ import dbl
 pytestmark = pytest.mark.slow
 
 CASES, FOLDER = cases(), Path(__file__).parent / "version_1"
-MUTATIONS = int(os.environ.get("DBL_MUTATIONS", 30))
+MUTATIONS = int(os.environ.get("DBL_MUTATIONS", 40))
 
 
 @pytest.fixture

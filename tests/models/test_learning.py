@@ -194,7 +194,7 @@ def test_real_points_take_few_distances_and_beat_random_ones(random):
 
 
 def test_a_graph_of_many_components():
-    pairs = sparse.block_diag([np.ones((2, 2))] * 200 + [np.ones((50, 50))] * 2)
+    pairs = sparse.block_diag([sparse.coo_array(np.ones((n, n))) for n in [2] * 200 + [50] * 2])
     labels = np.repeat([0, 0, 1], [400, 50, 50])
     settings = {"metric": dbl.metrics.ShortestPath(pairs), "n_representatives": 49, "holdout": 0}
     model = fit(np.arange(498), labels[:498], **settings)

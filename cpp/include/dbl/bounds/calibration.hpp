@@ -1,4 +1,4 @@
-// Guarantees for single predictions, from the scores of held-out rows. See docs/guarantees.md.
+// Guarantees for single predictions, from held-out scores. See docs/theory/guarantees.md.
 #pragma once
 
 #include <algorithm>
