@@ -63,7 +63,8 @@ def read_raw_rows(data: Any, name: str) -> Points:
     columns = _mixed_columns(data)
     if columns is None and holds_strings(data):
         raise ValueError(
-            f"{name} holds strings, but the model takes rows; pass one row as a dict or as a frame"
+            f"{name} is a single column with strings, but the model takes rows; pass one row as a "
+            "dict, such as row.to_dict(), or as a frame"
         )
     return read_matrix_with_gaps(data, name) if columns is None else _read_columns(columns, name)
 

@@ -31,7 +31,10 @@ class NodeNames:
         ids = np.empty(len(values), np.int64)
         for row, value in enumerate(values):
             if (node := self._find(value)) is None:
-                raise ValueError(f"{name}[{row}] is {shown(value)}, which is no node of the graph")
+                raise ValueError(
+                    f"{name}[{row}] is {shown(value)}, which is no node of the graph; "
+                    "a node without edges needs graph.add_nodes_from first"
+                )
             ids[row] = node
         return self.names[ids]
 

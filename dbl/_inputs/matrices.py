@@ -57,7 +57,12 @@ def read_matrix(data: Any, name: str, check_finite: bool = True) -> Points:
         )
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{name} must be rows of numbers{_other_columns(data)}: {error}") from error
+        advice = " For time series of unequal lengths, use metric='dtw'." * (
+            "inhomogeneous" in str(error)
+        )
+        raise kind(
+            f"{name} must be rows of numbers{_other_columns(data)}: {error}{advice}"
+        ) from error
     return (
         _read_sparse(rows, name) if sparse.issparse(rows) else _read_dense(rows, name, check_finite)
     )

@@ -33,7 +33,10 @@ def refuse_masked(data: Any, name: str) -> None:
 def read_sequence(data: Any, name: str) -> NDArray[Any]:
     """Return an array in which a list's items are unconverted, and a lone column is flat."""
     if isinstance(data, str | bytes):
-        raise TypeError(f"{name} is a single string; pass a list of them, such as [{data[:20]!r}]")
+        raise TypeError(
+            f"{name} is a single string; pass a list of them, such as [{data[:20]!r}], or for a "
+            "column of a frame its values, and not its name"
+        )
     is_collection = hasattr(data, "__iter__") or hasattr(data, "__array__")
     if not is_collection or isinstance(data, Mapping | Set) or sparse.issparse(data):
         raise TypeError(f"{name} must be a sequence or a dense array, got {type(data).__name__}")

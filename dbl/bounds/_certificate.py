@@ -24,7 +24,7 @@ _TARGET_SUBJECTS = {
 _SCORE_NAMES = {"f1": "F1 score", "balanced_accuracy": "balanced accuracy", "roc_auc": "AUC"}
 WAYS_OUT = (
     "If they are copies, as from a join or from oversampling, drop them or pass their source as "
-    "groups. If new rows really repeat like that, pass allow_repeats=True."
+    "groups. If new rows really repeat like that, pass allow_repeats=True to this call."
 )
 
 
@@ -141,8 +141,8 @@ class Certificate(_Statement):
             )
         if self.n_repeats:
             evidence += (
-                f"{self.n_repeats:,} of the rows repeat another row, so the bound is the larger "
-                f"one from the new values alone. {WAYS_OUT} "
+                f"{self.n_repeats:,} of the rows repeat another row, so the bound counts only the "
+                f"values that the model has not met, which makes it larger. {WAYS_OUT} "
             )
         return claim, evidence + self._baseline_sentence() + "This assumes that:"
 

@@ -70,9 +70,9 @@ class Levenshtein(Metric, built_in=True):
 class FoldedLevenshtein(Levenshtein, built_in=True):
     """The edit distance of a default model, which reads strings as its n-grams do.
 
-    Letter case, the encoding of accents and surrounding blanks do not count. ``folding`` holds the
-    rows of the core's table that the training strings need. Files keep it, so that no later version
-    of Unicode changes a distance.
+    Letter case, surrounding blanks and the difference between NFC and NFD do not count. ``folding``
+    holds the rows of the core's table that lead to a letter of the training strings; any other
+    letter stays as it is. Files keep those rows, so that no later Unicode changes a distance.
     """
 
     _aliases: ClassVar = {}

@@ -90,8 +90,9 @@ class RowCounter:
     """How far a rounded copy may lie from each point of a given parliament."""
 
     @classmethod
-    def of(cls, shaper: Shaper, shaped: ShapedModel) -> Self:
-        split, sample, parliament = shaper.split, shaper.sample, shaped.parliament
+    def of(cls, shaper: Shaper, shaped: ShapedModel, sample: Batch) -> Self:
+        """``sample`` is the shaper's, and hashes its rows as the counted batches will."""
+        split, parliament = shaper.split, shaped.parliament
         given_rows, slack = np.empty(0, np.int64), None
         if shaper.settings.kind == "given" and parliament.metric._points_are_columns:
             given_rows = parliament.rows

@@ -129,8 +129,12 @@ class Measurement:
 
 
 def _as_compared_by(model: AnyModel, batch: Batch) -> Batch:
-    """An identifier that the encoder ignores must not hide that two rows are copies."""
-    if (encoder := merging_encoder(model)) is None:
+    """What the model ignores, such as an identifier, must not hide that two rows are copies.
+
+    Of several candidate metrics, the one that read the rows need not be the one that won.
+    """
+    encoder = merging_encoder(model)
+    if encoder is None and (model.reader == batch.metric or not model.reader._merges_spellings):
         return batch
     points = batch.points_under(model.reader)
     return replace(batch, points=points, metric=model.reader, encoder=encoder)
@@ -154,8 +158,8 @@ def measure(
     split, seed = shaper.split, int(random.integers(2**63))
     groups = split.held_groups
     draw = Draw.of(len(split.held), groups, model.n_outputs, random)
-    counter = RowCounter.of(shaper, shaped) if isinstance(shaped, ShapedModel) else None
     sample = _as_compared_by(model, shaper.sample)
+    counter = RowCounter.of(shaper, shaped, sample) if isinstance(shaped, ShapedModel) else None
     if sample is not shaper.sample:
         held_hashes = np.concatenate(source.reduce(partial(_held_hashes, model, split.held)))
     blank = Fingerprint.blank(sample.canonical_under(model.reader), split.n_rows)

@@ -81,6 +81,11 @@ def test_golden_confidence_stops_at_the_first_failure():
     assert of_answers({0: (299, 0)}).confidence(0.01, 0.05, False).threshold == 0
 
 
+def test_a_few_sure_mistakes_do_not_end_a_lenient_test():
+    calibration = of_answers({0: (20, 3), 10: (100, 10), 50: (400, 50), 99: (480, 300)})
+    assert calibration.confidence(0.25, 0.05, False).threshold < calibration.thresholds[50]
+
+
 def test_golden_novelty():
     p_values = of_scores(np.arange(1, 101)).p_values(np.array([98, 97.5, 0, np.inf]), False)
     np.testing.assert_allclose(101 * p_values, [4, 4, 101, 1])

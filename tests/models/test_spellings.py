@@ -83,3 +83,27 @@ def test_the_folded_distance_is_that_of_the_folded_strings(algorithm, random):
     found = dbl.Index(points, FoldedLevenshtein(folding_for(points)), algorithm).query(queries, 5)
     plain = [[fold(own.strip()) for own in texts] for texts in (points, queries)]
     assert_array_equal(found, dbl.Index(plain[0], Levenshtein()).query(plain[1], 5))
+
+
+def test_bytes_beyond_ascii_stay_apart():
+    X = ["voilà".encode(), "voilÅ".encode()] * 100
+    assert dbl.KNRClassifier(16, 1, random_state=0).fit(X, [0, 1] * 100).score(X[:2], [0, 1]) == 1
+
+
+@pytest.mark.parametrize("settings", [{}, {"parliament": "random", "holdout": 0}], ids=str)
+@pytest.mark.parametrize("kind", ["strings", "rows"])
+def test_copies_count_as_the_winning_metric_sees_them(kind, settings, random):
+    """Another candidate reads the rows, and tells the copies apart."""
+    if kind == "strings":
+        texts, loser = words(random, 300, "abcdefgh", 12, 12), Levenshtein()
+        X = [*texts, *map(str.upper, texts), *map(str.title, texts)]
+        winner = FoldedLevenshtein(folding_for(X))
+    else:
+        rows, loser, winner = random.standard_normal((300, 12)), "euclidean", "cosine"
+        X = np.vstack([rows, 8 * rows, 64 * rows])
+    candidates = [dbl.metrics.Fitted(lambda X, y: loser, share=0.05), winner]
+    model = dbl.KNRClassifier(300, 1, metric=candidates, random_state=0, **settings)
+    model.fit(X, np.tile(random.integers(2, size=300), 3))
+    assert model.metric_index_ == 1
+    assert model.certify().bound > 0.5
+    assert model.certify().n_repeats > 0

@@ -16,11 +16,11 @@ MARGIN = 0.2
 
 
 def choose_edit_distance(examples: Examples, order: Integers) -> Levenshtein:
-    """Of bytes only the ASCII letters are folded, as the others are no letters on their own."""
+    """Bytes beyond ASCII are no letters on their own, so strings that have any stay exact."""
     strings = examples.points[examples.rows[order]]
     is_bytes = isinstance(strings[0], bytes)
-    letters = set(b"".join(strings).decode("ascii", "ignore") if is_bytes else "".join(strings))
-    if not any(map(str.isalpha, letters)):
+    letters = set(b"".join(strings).decode("latin-1") if is_bytes else "".join(strings))
+    if not any(map(str.isalpha, letters)) or (is_bytes and max(letters) > "\x7f"):
         return Levenshtein()
     folded = FoldedLevenshtein(folding_for([] if is_bytes else letters))
     if len(set(map(fold, letters))) == len(letters) or len(order) < FEWEST_JUDGED:

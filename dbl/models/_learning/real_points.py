@@ -48,7 +48,7 @@ def learn_points(
     depth = min(3 * most_neighbours, 2 * sizes.most)
     lists = Shortlists(examples, metric, judges, depth, distance_table(examples, metric))
     lists.add(draw_seats(examples.weights, examples.task.strata, sizes.usual, examples.random))
-    if (chosen := _choose_option(lists, sizes, k)) is None:
+    if (chosen := _choose_option(lists, sizes, k, metric._nodes_walked > 0)) is None:
         return None
     option, confidence = chosen
     _add_points(lists, option, 2 * option.size)
@@ -94,9 +94,12 @@ class Contender:
 
 
 def _choose_option(
-    lists: Shortlists, sizes: Sizes, k: int | None
+    lists: Shortlists, sizes: Sizes, k: int | None, tries_every_size: bool
 ) -> tuple[Hyperparameters, float] | None:
-    """Return the best option and its confidence. Trials of larger sizes add candidates."""
+    """Return the best option and its confidence. Trials of larger sizes add candidates.
+
+    In a graph each doubling may gain too little to show, while all of them together gain much.
+    """
     few, many = k or FEW_NEIGHBOURS, k or MANY_NEIGHBOURS
     options = [Hyperparameters(sizes.usual, min(count, sizes.usual)) for count in (few, many)]
     if not make_folds(lists.examples.groups, lists.judges):
@@ -115,7 +118,7 @@ def _choose_option(
             best, has_second_chance = latest, size < FEW_CANDIDATES
         elif has_second_chance:
             has_second_chance = False
-        else:
+        elif not tries_every_size:
             break
     best.option = best.trials.best_length(best.option)
     if best.loses(1.1):  # choosing the points will gain about so much

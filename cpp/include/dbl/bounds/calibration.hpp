@@ -210,11 +210,13 @@ class Calibration {
   }
 
   /// Expects twice the needed rows to be answered, or in a small holdout half of the spare ones.
+  /// Where few are needed it expects 100, or a quarter of all, lest two mistakes end the test.
   std::size_t first_level(std::size_t rows, std::size_t needed) const {
     if (rows <= needed) return thresholds_.size() - 1;
     const double least = static_cast<double>(needed) / static_cast<double>(rows);
-    return static_cast<std::size_t>(std::ceil(percentiles * std::min(2 * least, (1 + least) / 2))) -
-           1;
+    const double steady = std::min(100 / static_cast<double>(rows), 0.25);
+    const double share = std::min(std::max(2 * least, steady), (1 + least) / 2);
+    return static_cast<std::size_t>(std::ceil(percentiles * share)) - 1;
   }
 
   /// Long steps at first, while a few unlucky rows could end the test, and short ones at last.
