@@ -82,7 +82,7 @@ def test_golden_confidence_stops_at_the_first_failure():
 
 
 def test_a_few_sure_mistakes_do_not_end_a_lenient_test():
-    calibration = of_answers({0: (20, 3), 10: (100, 10), 50: (400, 50), 99: (480, 300)})
+    calibration = of_answers({0: (20, 3), 5: (100, 10), 50: (400, 50), 99: (480, 300)})
     assert calibration.confidence(0.25, 0.05, False).threshold < calibration.thresholds[50]
 
 

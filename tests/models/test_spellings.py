@@ -91,7 +91,7 @@ def test_bytes_beyond_ascii_stay_apart():
 
 
 @pytest.mark.parametrize("settings", [{}, {"parliament": "random", "holdout": 0}], ids=str)
-@pytest.mark.parametrize("kind", ["strings", "rows"])
+@pytest.mark.parametrize("kind", ["strings", "series"])
 def test_copies_count_as_the_winning_metric_sees_them(kind, settings, random):
     """Another candidate reads the rows, and tells the copies apart."""
     if kind == "strings":
@@ -99,8 +99,8 @@ def test_copies_count_as_the_winning_metric_sees_them(kind, settings, random):
         X = [*texts, *map(str.upper, texts), *map(str.title, texts)]
         winner = FoldedLevenshtein(folding_for(X))
     else:
-        rows, loser, winner = random.standard_normal((300, 12)), "euclidean", "cosine"
-        X = np.vstack([rows, 8 * rows, 64 * rows])
+        rows, loser, winner = random.standard_normal((300, 12)), lambda a, b: 1, "dtw"
+        X = [np.pad(row, (0, steps), "edge") for steps in range(3) for row in rows]
     candidates = [dbl.metrics.Fitted(lambda X, y: loser, share=0.05), winner]
     model = dbl.KNRClassifier(300, 1, metric=candidates, random_state=0, **settings)
     model.fit(X, np.tile(random.integers(2, size=300), 3))
