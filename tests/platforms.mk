@@ -46,12 +46,14 @@ test-python%: sdist
 test-oldest: sdist
 	$(call test_with,$(BIN)/python,lowest-direct) -W ignore::DeprecationWarning
 
-# What macOS gets: Clang, libc++ and no OpenMP.
+# What macOS gets: Clang, libc++ and no OpenMP. On Linux a thread that Python ends at exit is unwound
+# by libgcc, so that must be the only unwinder; and NumPy has another C++ library there than dbl.
+test-serial: export LDFLAGS = -lgcc_s
 test-serial: export DBL_OPENMP = OFF
 test-serial: export CC = $(CLANG) -stdlib=libc++
 test-serial: export CXX = $(CLANG) -stdlib=libc++
 test-serial: sdist
-	$(call test_with,$(BIN)/python,highest)
+	$(call test_with,$(BIN)/python,highest) -k "not (daemon_thread and np.unique)"
 
 AARCH64 := -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
 

@@ -135,6 +135,7 @@ def test_the_positive_class_is_never_guessed_among_names():
 )
 def test_intervals_are_wider_where_the_model_errs_more(model):
     (X, y), (new, new_y) = noisy_line(4000, 0), noisy_line(4000, 1)
+    y, new_y = y + X[:, 0], new_y + new[:, 0]  # or the learned map may drop that column
     model = fit(model, X, y)
     ends, held = model.predict_interval(new), model.holdout_indices_
     np.testing.assert_allclose(ends.mean(axis=1), model.predict(new), atol=1e-12)

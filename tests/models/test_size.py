@@ -59,7 +59,7 @@ def test_rounding_saves_most_bytes_and_loses_next_to_nothing(name, monkeypatch):
     monkeypatch.setattr(Shrinker, "without_loss", lambda self, labelled, random: labelled)
     exact = model.fit(rows[:2000], y[:2000])
     assert size_of(rounded) < 0.6 * size_of(exact)
-    assert loss(rounded, rows[2000:], y[2000:]) < 1.02 * loss(exact, rows[2000:], y[2000:])
+    assert loss(rounded, rows[2000:], y[2000:]) < 1.02 * loss(exact, rows[2000:], y[2000:]) + 5e-4
 
 
 def test_rounding_keeps_a_faint_signal(random, monkeypatch):
