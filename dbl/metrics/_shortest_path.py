@@ -52,7 +52,8 @@ class ShortestPath(Metric, built_in=True):
             adjacency, self._nodes = read_graph(adjacency, weight)
         elif weight != "weight":
             raise ValueError("weight is for networkx graphs; a matrix's entries are the lengths")
-        if len(shape := getattr(adjacency, "shape", ())) == 2 and shape[0] != shape[1]:
+        shape: Any = getattr(adjacency, "shape", ())
+        if len(shape) == 2 and shape[0] != shape[1]:
             raise ValueError(
                 f"adjacency must be square, got shape {shape}; for a list of edges, pass "
                 "networkx.from_pandas_edgelist(frame, source, target, edge_attr=True)"

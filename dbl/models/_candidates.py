@@ -45,7 +45,10 @@ class Candidate:
 
 
 def first_reader(candidates: list[Candidate]) -> Candidate:
-    """Return the candidate whose points the others read, and by which copies are recognised."""
+    """Return the candidate whose points the others read.
+
+    Copies are recognised by it too, unless the winner has its own way to merge spellings.
+    """
 
     def merit(candidate: Candidate) -> tuple[bool, bool]:
         metric = candidate.metric

@@ -141,7 +141,9 @@ def _as_compared_by(model: AnyModel, batch: Batch) -> Batch:
 
 
 def _held_hashes(model: AnyModel, held: Integers, batch: Batch) -> list[Hashes]:
-    return [_as_compared_by(model, batch.take(batch.places(held))).hashes]
+    """The winner must read the rows as they were given, which a part of a batch no longer has."""
+    read = replace(batch, points=batch.points_under(model.reader), metric=model.reader)
+    return [_as_compared_by(model, read.take(batch.places(held))).hashes]
 
 
 def measure(

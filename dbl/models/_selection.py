@@ -105,7 +105,7 @@ def _by_folds(shaper: Shaper, metric_index: int, folds: list[Fold], seed: int) -
 def _by_bound(shaper: Shaper, metric_index: int, grid: ConstraintGrid) -> Score:
     # A random or a given parliament, as this needs, draws nothing further.
     shaped = shaper.shape(metric_index, shaper.training, np.random.default_rng(0))
-    labeller, counter = SampleLabeller(shaper, shaped), RowCounter.of(shaper, shaped)
+    labeller, counter = SampleLabeller(shaper, shaped), RowCounter.of(shaper, shaped, shaper.sample)
 
     def score(constraint: LabelConstraint) -> float:
         labels = labeller.labels(constraint)

@@ -107,3 +107,14 @@ def test_copies_count_as_the_winning_metric_sees_them(kind, settings, random):
     assert model.metric_index_ == 1
     assert model.certify().bound > 0.5
     assert model.certify().n_repeats > 0
+
+
+@pytest.mark.parametrize("holdout", [0, 0.2])
+def test_the_winner_reads_the_rows_as_they_were_given(holdout, random):
+    places = random.uniform([-1, 0], [1, 3], (400, 2))
+    is_east = places[:, 1] > 1.5
+    places[::2, 1] -= 2 * np.pi
+    settings = {"parliament": "random", "holdout": holdout, "random_state": 0}
+    model = dbl.KNRClassifier(8, 1, metric=["dtw", "haversine"], **settings).fit(places, is_east)
+    assert model.metric_index_ == 1
+    assert model.certify().bound < 0.4
