@@ -10,7 +10,7 @@ from grid_bounds import CENTRES, five_classes
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 from scipy import stats
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -83,19 +83,15 @@ def votes() -> Figure:
 
 
 def certificates() -> Figure:
-    figure, axes = panels(1, 3, 4.6)
+    figure, axes = panels(1, 2, 4.6)
     data, tests = checkerboard(ROWS, 0), checkerboard(ROWS, 2)
     model = dbl.KNRClassifier(1000, 1, parliament="random", **TALK)
     dbl.plot.certificate_curve(
         model, *data, *tests, n_representatives=[30, 100, 300, 1000, 3000], ax=axes[1]
     )
     dbl.plot.bounds(model.set_params(holdout=0.2).fit(*data).certify_all(), ax=axes[0])
-    default = dbl.KNRClassifier(random_state=0)
-    dbl.plot.certificate_curve(default, *data, *tests, n_rows=[300, 1000, 3000, ROWS], ax=axes[2])
-    for ax, title in zip(
-        axes, ["1-NR, p = 1,000", "1-NR, no holdout", "The default model"], strict=True
-    ):
-        ax.set_title(title)
+    axes[0].set_title("1-NR, p = 1,000")
+    axes[1].set_title("1-NR, no holdout")
     return figure
 
 
@@ -122,10 +118,10 @@ def margins() -> Figure:
 
 
 def explanation() -> Figure:
-    X, kinds = load_wine(return_X_y=True)
-    model = dbl.KNRClassifier(random_state=0).fit(X[1:], np.array(list("ABC"))[kinds[1:]])
+    X, colours = checkerboard(3000, 0)
+    model = dbl.KNRClassifier(60, random_state=0).fit(X, np.where(colours, "dark", "light"))
     figure, axes = panels(1, 1, 5.5)
-    dbl.plot.explanation(model.explain(X[:1]), ax=axes[0])
+    dbl.plot.explanation(model.explain([[0.8, 0.3]]), ax=axes[0])
     return figure
 
 

@@ -37,7 +37,8 @@ def explanation(
     effects, places = np.array([line.effect for line in lines]), np.arange(len(lines))
     colours = np.where(effects < 0, "C1", "C0")
     bars = ax.barh(places, effects, left=np.cumsum(effects) - effects, color=colours)
-    ax.bar_label(bars, [f"{effect:+.3g}" for effect in effects], padding=3)
+    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}  # over the line of the total
+    ax.bar_label(bars, [f"{effect:+.3g}" for effect in effects], padding=3, bbox=backing)
     names = [
         line.name
         + ("" if line.share is None else f" ({line.share:.0%})")
@@ -49,5 +50,5 @@ def explanation(
     ax.set_title(textwrap.fill(account.title, 48), fontsize="medium", **AS_TEXT)
     ax.set_xlabel(f"{account.effect_name}, in all {account.total:.4g}")
     ax.use_sticky_edges = False
-    ax.margins(x=0.2)
+    ax.margins(x=0.3)
     return ax
