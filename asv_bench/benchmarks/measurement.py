@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -71,6 +72,7 @@ class Measurement(ABC):
         path = Path(hashlib.sha256(repr((type(self), case)).encode()).hexdigest())
         if not path.exists():
             with threadpool_limits(THREADS):
+                time.sleep(0 if IS_QUICK else 0.3)  # the threads that BLAS starts spin for a while
                 path.write_text(json.dumps(self.measure(*case), default=float))
         self.figures = json.loads(path.read_text())
         assert self.figures.keys() <= self.columns.keys()
