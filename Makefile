@@ -50,7 +50,7 @@ pictures: .venv/test
 include cpp/tests/targets.mk tests/platforms.mk asv_bench/targets.mk
 
 # Runs an installer, and shows its output only if it fails.
-quietly = @$(1) > $@.log 2>&1 || { cat $@.log; exit 1; }
+quietly = @{ $(1); } > $@.log 2>&1 || { cat $@.log; exit 1; }
 
 .venv/created: pyproject.toml
 	@$(PYTHON) -m venv .venv
