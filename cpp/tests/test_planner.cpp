@@ -29,7 +29,7 @@ struct Simulated final : AnySearcher {
   std::size_t search_each(const AnyPoints& queries, const ResultSet& /*request*/,
                           const TakeNeighbors& /*take*/,
                           const Execution& /*execution*/) const override {
-    *now += pace * static_cast<double>(size_of(queries));
+    *now += seconds_per_call + pace * static_cast<double>(size_of(queries));
     return 0;
   }
   Cursor cursor(std::size_t /*k*/) const override { return {}; }
@@ -37,6 +37,7 @@ struct Simulated final : AnySearcher {
   double* now;
   double pace;
   std::size_t table_k;
+  double seconds_per_call = 0;
 };
 
 /// A plan on a simulated clock. A scan takes 1 ns for each point, which is 0.1 ms for each query.
@@ -74,7 +75,7 @@ struct Machine {
   }
 
   double now = 0;
-  SearcherPointer scan = std::make_shared<Simulated>(now, 1e-9 * n_points);
+  std::shared_ptr<Simulated> scan = std::make_shared<Simulated>(now, 1e-9 * n_points);
   std::shared_ptr<Simulated> tree;
   std::unique_ptr<Plan> plan;
 };
@@ -98,8 +99,17 @@ TEST_CASE("a batch costs little more than the better choice") {
 TEST_CASE("single queries earn a tree in the end") {
   Machine machine(prunes_well);
   CHECK(machine.answer(1) == machine.scan);
-  for (int i = 0; i < 2998; ++i) machine.answer(1);
+  for (int i = 0; i < 3998; ++i) machine.answer(1);
   CHECK(machine.answer(1) != machine.scan);
+}
+
+TEST_CASE("single queries and large batches each get what is faster for them") {
+  Machine machine([](double /*size*/) { return 2e-4; });
+  machine.scan->seconds_per_call = 1e-3;
+  for (int i = 0; i < 2000; ++i) machine.answer(1);
+  CHECK(machine.answer(1) == machine.tree);
+  CHECK(machine.answer(1000) == machine.scan);
+  CHECK(machine.answer(1) == machine.tree);
 }
 
 TEST_CASE("a tree that turns slow is given up") {

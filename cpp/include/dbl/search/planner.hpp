@@ -164,6 +164,9 @@ class GraphPlan final : public Plan {
 ///
 /// Trees on growing samples of the points show how well they prune, for a small share of the time
 /// that scanning takes. The choice is reviewed each time the queries have quadrupled.
+///
+/// A scan shares its pass over the points among a batch, so it may beat a tree on large batches and
+/// lose on single queries. Small batches therefore have their own choice, timed at their own size.
 class TreePlan final : public Plan {
  public:
   /// `probes` queries on each thread are enough for the scan to reach its speed.
@@ -173,18 +176,24 @@ class TreePlan final : public Plan {
   SearcherPointer choose(const AnyPoints& queries, const ResultSet& request,
                          const Execution& execution) override {
     const std::size_t k = request.k();
-    Verdict& verdict = verdicts_.at(k > 0 ? 1 + static_cast<std::size_t>(std::ilogb(k)) : 0);
-    const std::size_t seen = verdict.queries += std::max(size_of(queries), least_batch);
-    const std::size_t probes = probes_ * execution.thread_count();
+    const std::size_t count = size_of(queries);
+    if (count == 0) return scan_;
+    const std::size_t full = probes_ * execution.thread_count();
+    const bool is_small = count < full;
+    Verdict& verdict = (is_small ? small_verdicts_ : verdicts_)
+                           .at(k > 0 ? 1 + static_cast<std::size_t>(std::ilogb(k)) : 0);
+    const std::size_t seen = verdict.queries += count;
+    const std::size_t probes = std::min(full, std::max(count, least_probes));
     const std::unique_lock turn(reviewing_, std::try_to_lock);
     if (turn && seen >= std::max(verdict.next_review, 12 * probes)) {
       verdict.next_review = 4 * seen;
       // The points stand in for a small batch. Each then finds itself, hence one neighbour more.
-      const bool is_small = size_of(queries) < probes;
       const AnyPoints& source = is_small ? points_ : queries;
+      const std::size_t most = is_small ? probes : std::clamp(count / 100, probes, 16 * probes);
       const Trial trial{{source, std::min<std::size_t>(4, probes)},
                         {source, probes},
-                        {source, std::clamp(size_of(source) / 100, probes, 16 * probes)},
+                        {source, most},
+                        /*per_call=*/count,
                         is_small && k > 0 ? ResultSet::nearest(k + 1) : request,
                         execution};
       verdict.prefers_tree = review(trial, static_cast<double>(seen));
@@ -193,8 +202,7 @@ class TreePlan final : public Plan {
   }
 
  private:
-  // A scan reads all the points, so one query takes about as long as so many.
-  static constexpr std::size_t least_batch = 6;
+  static constexpr std::size_t least_probes = 16;
   static constexpr double growth = 8;  // from one sample's size to the next
   static constexpr double trial_share = 0.1;
   static constexpr double least_seconds = 0.015;  // a shorter scan repays neither tree nor trials
@@ -210,6 +218,7 @@ class TreePlan final : public Plan {
   /// Three ever longer batches of queries, to time searchers on.
   struct Trial {
     Sample glance, fair, longest;
+    std::size_t per_call;
     ResultSet request;
     Execution execution;
   };
@@ -217,7 +226,13 @@ class TreePlan final : public Plan {
   /// Returns the seconds that a query takes, from as few queries as will tell.
   double pace(const Trial& trial, const AnySearcher& searcher, double rival) const {
     const auto timed = [&](const Sample& batch) {
-      return time(searcher, batch.points(), trial.request, trial.execution);
+      const std::size_t step = std::min(trial.per_call, batch.size());
+      std::vector<double> paces(batch.size() / step);
+      for (std::size_t i = 0; i < paces.size(); ++i) {
+        paces[i] = time(searcher, slice_of(batch.points(), i * step, step), trial.request,
+                        trial.execution);
+      }
+      return detail::median(paces);
     };
     // The pace at which a batch takes so long that the cost of the call itself does not blur it.
     const auto clear = [](const Sample& batch) { return 1e-3 / static_cast<double>(batch.size()); };
@@ -273,7 +288,7 @@ class TreePlan final : public Plan {
   AnyPoints points_;
   std::size_t probes_;
   SearcherPointer tree_;
-  std::array<Verdict, 32> verdicts_;
+  std::array<Verdict, 32> verdicts_, small_verdicts_;
 };
 
 }  // namespace dbl
