@@ -47,7 +47,7 @@ class Candidate:
 def first_reader(candidates: list[Candidate]) -> Candidate:
     """Return the candidate whose points the others read.
 
-    Copies are recognised by it too, unless the winner has its own way to merge spellings.
+    Copies are recognised by it too, unless the winner may merge rows that it tells apart.
     """
 
     def merit(candidate: Candidate) -> tuple[bool, bool]:

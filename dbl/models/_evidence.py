@@ -131,10 +131,13 @@ class Measurement:
 def _as_compared_by(model: AnyModel, batch: Batch) -> Batch:
     """What the model ignores, such as an identifier, must not hide that two rows are copies.
 
-    Of several candidate metrics, the one that read the rows need not be the one that won.
+    Of several candidate metrics, the one that read the rows need not be the one that won. If it
+    kept them as objects, the winner may read two of those as one, as it does "1.5" and "1.50".
     """
     encoder = merging_encoder(model)
-    if encoder is None and (model.reader == batch.metric or not model.reader._merges_spellings):
+    are_objects = isinstance(batch.points, np.ndarray) and batch.points.dtype == object
+    may_merge = model.reader != batch.metric and (are_objects or model.reader._merges_spellings)
+    if encoder is None and not may_merge:
         return batch
     points = batch.points_under(model.reader)
     return replace(batch, points=points, metric=model.reader, encoder=encoder)

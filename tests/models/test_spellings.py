@@ -118,3 +118,12 @@ def test_the_winner_reads_the_rows_as_they_were_given(holdout, random):
     model = dbl.KNRClassifier(8, 1, metric=["dtw", "haversine"], **settings).fit(places, is_east)
     assert model.metric_index_ == 1
     assert model.certify().bound < 0.4
+
+
+def test_copies_count_by_value_when_a_function_has_read_them_as_text(random):
+    rows = random.uniform(1, 9, (60, 4)).round(3)
+    cells = [[f"{value:.{digits}f}" for value in row] for digits in range(3, 11) for row in rows]
+    X, y = pd.DataFrame(cells, dtype=object), np.tile(random.integers(2, size=60), 8)
+    model = dbl.KNRClassifier(120, 1, metric=[lambda a, b: 1, "auto"], holdout=0.3, random_state=0)
+    assert model.fit(X, y).metric_index_ == 1
+    assert model.certify().bound > 0.5
