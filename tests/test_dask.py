@@ -245,3 +245,13 @@ def test_a_worker_that_is_killed_changes_nothing(tmp_path):
         )
     assert len((tmp_path / "readings").read_text()) == 9  # eight passes, and one again
     assert model.certify() == expected.certify()
+
+
+def test_metrics_that_read_the_rows_in_different_forms_are_refused():
+    X = np.random.default_rng(0).uniform(1, 1.5, (200, 2))
+    y, texts = X[:, 0] > 1.25, pd.DataFrame(X).astype(str)
+    for rows, metrics in [(X, ["dtw", "haversine"]), (texts, ["auto", lambda a, b: 1])]:
+        with pytest.raises(ValueError, match="read X in different forms"):
+            dbl.dask.fit(dbl.KNRClassifier(metric=metrics), rows, y)
+    model = dbl.dask.fit(dbl.KNRClassifier(16, metric=["haversine", "dtw"], random_state=0), X, y)
+    assert model.score(X, y) > 0.8

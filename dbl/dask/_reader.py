@@ -1,6 +1,7 @@
 """Reading chunks as ``fit`` reads its arguments, and what all the chunks must agree in."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -9,13 +10,14 @@ import numpy as np
 
 from dbl._batches import added
 from dbl._inputs.columns import column_names
+from dbl._inputs.hashes import row_hashes
 from dbl._inputs.sequences import read_some_weights
 from dbl._inputs.settings import read_threads
 from dbl._types import Points
 from dbl.bounds._split import read_group_names
 from dbl.dask._chunks import Chunk, RowRange
 from dbl.models._base import KNRModel, read_batch
-from dbl.models._candidates import first_reader, read_candidates
+from dbl.models._candidates import Candidate, first_reader, read_candidates
 from dbl.models._rows import BATCH_ROWS, Batch
 from dbl.models._settings import Settings
 
@@ -30,9 +32,12 @@ class ChunkReader:
     group_names: Any = None
     """All of them, ascending, if the groups are to be numbered."""
 
-    def read(self, chunk: Chunk, span: RowRange) -> Batch:
+    def candidates(self, chunk: Chunk) -> list[Candidate]:
         is_learned = Settings.read(self.model).kind == "learned"
-        candidate = first_reader(read_candidates(self.model.metric, chunk.X, is_learned))
+        return read_candidates(self.model.metric, chunk.X, is_learned)
+
+    def read(self, chunk: Chunk, span: RowRange) -> Batch:
+        candidate = first_reader(self.candidates(chunk))
         # Dask runs the chunks side by side, so by default each takes one thread.
         threads = read_threads(self.model.n_jobs or 1)
         batch = read_batch(candidate, threads, chunk.X, partial(self.model._read_truth, chunk.y))
@@ -66,6 +71,21 @@ def _by_halves(work: Callable[[Batch], Any], chunk: Batch, first: int, end: int)
     return added(_by_halves(work, chunk, first, middle), _by_halves(work, chunk, middle, end))
 
 
+def _require_one_form(candidates: list[Candidate], batch: Batch) -> None:
+    """The workers pass on only the points that one metric has read, and the others read those."""
+    of_each_type = {type(each.metric): each for each in candidates}
+    del of_each_type[type(first_reader(candidates).metric)]
+    for other in of_each_type.values():
+        expected = row_hashes(other.read(batch.given))
+        with suppress(TypeError, ValueError):
+            if np.array_equal(row_hashes(other.read(batch.points)), expected):
+                continue
+        raise ValueError(
+            "dask.fit cannot choose among these metrics, as they read X in different forms. "
+            "Compare them with fit on other rows, and pass the best one"
+        )
+
+
 @dataclass(frozen=True)
 class Contents:
     """What must be known of all the chunks before any is used."""
@@ -82,6 +102,7 @@ class Contents:
     @classmethod
     def of(cls, reader: ChunkReader, chunk: Chunk, span: RowRange) -> Self:
         batch, y = reader.read(chunk, span), chunk.y
+        _require_one_form(reader.candidates(chunk), batch)
         first, names = batch.points[:1].copy(), column_names(chunk.X)
         has_bytes = first.ndim == 1 and isinstance(first[0], bytes)
         of_points = (first.shape, has_bytes, batch.metric and batch.metric._layout(first))
