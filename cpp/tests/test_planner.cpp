@@ -112,6 +112,12 @@ TEST_CASE("single queries and large batches each get what is faster for them") {
   CHECK(machine.answer(1) == machine.tree);
 }
 
+TEST_CASE("a tree that a large batch has earned serves single queries at once") {
+  Machine machine(prunes_well);
+  machine.answer(20000);
+  CHECK(machine.answer(1) == machine.tree);
+}
+
 TEST_CASE("a tree that turns slow is given up") {
   Machine machine(prunes_well);
   const SearcherPointer first = machine.answer(20000);

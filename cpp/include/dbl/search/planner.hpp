@@ -185,8 +185,9 @@ class TreePlan final : public Plan {
     const std::size_t seen = verdict.queries += count;
     const std::size_t probes = std::min(full, std::max(count, least_probes));
     const std::unique_lock turn(reviewing_, std::try_to_lock);
-    if (turn && seen >= std::max(verdict.next_review, 12 * probes)) {
-      verdict.next_review = 4 * seen;
+    // The first review waits until it costs little, unless there is a tree that may serve already.
+    if (turn && seen >= std::max(verdict.next_review, tree_ ? 0 : 12 * probes)) {
+      verdict.next_review = std::max(4 * seen, 12 * probes);
       // The points stand in for a small batch. Each then finds itself, hence one neighbour more.
       const AnyPoints& source = is_small ? points_ : queries;
       const std::size_t most = is_small ? probes : std::clamp(count / 100, probes, 16 * probes);
