@@ -45,18 +45,10 @@ class Candidate:
 
 
 def first_reader(candidates: list[Candidate]) -> Candidate:
-    """Return the candidate whose points the others read.
-
-    Copies are recognised by it too, unless the winner may merge rows that it tells apart.
-    """
-
-    def merit(candidate: Candidate) -> tuple[bool, bool]:
-        metric = candidate.metric
-        if isinstance(metric, Fitted):
-            return True, False
-        return metric._averages_rows, metric._ignores_lengths or isinstance(metric, RawStrings)
-
-    return max(candidates, key=merit)
+    """Return the candidate whose points the others read, at best one that keeps rows as rows."""
+    return max(
+        candidates, key=lambda own: isinstance(own.metric, Fitted) or own.metric._averages_rows
+    )
 
 
 def is_precomputed(metric: Any) -> bool:

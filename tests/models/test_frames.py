@@ -146,6 +146,13 @@ def test_no_identifier_or_rare_value_is_stored(random):
     assert_array_equal(model.predict_proba(frame), model.predict_proba(anonymous))
 
 
+def test_a_long_run_of_digits_is_an_identifier(random):
+    parcels = list(map("".join, random.choice(list("123456789"), (len(FRAME), 30))))
+    frame = FRAME.assign(parcel=parcels)
+    model = fit(frame)
+    assert_array_equal(model.predict_proba(frame), model.predict_proba(frame.assign(parcel=None)))
+
+
 def test_a_value_of_one_group_is_an_identifier(random):
     patients = np.arange(len(FRAME)) // 20
     frame = FRAME[["age", "plan", "noise"]].assign(patient=[f"p{number}" for number in patients])

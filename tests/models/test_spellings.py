@@ -127,3 +127,47 @@ def test_copies_count_by_value_when_a_function_has_read_them_as_text(random):
     model = dbl.KNRClassifier(120, 1, metric=[lambda a, b: 1, "auto"], holdout=0.3, random_state=0)
     assert model.fit(X, y).metric_index_ == 1
     assert model.certify().bound > 0.5
+
+
+def rays(random):
+    rows = np.outer(random.uniform(1, 9, 100), [1.0, 2.0, 4.0])
+    return np.tile(rows, (4, 1)), np.tile(rows[:, 0] // 0.5 % 2, 4)
+
+
+def long_numerals(random):
+    rows = random.integers(10**15, 9 * 10**15, (100, 3))
+    cells = [[f"{value}{'0' * 8}{end}" for value in row] for end in range(4) for row in rows]
+    return pd.DataFrame(cells), np.tile(rows[:, 0] > 5 * 10**15, 4)
+
+
+def padded_numbers(random):
+    codes = words(random, 100, "0123456789", 8, 8)
+    texts = [code + " " * blanks for blanks in range(4) for code in codes]
+    return texts, np.tile([code < "5" for code in codes], 4)
+
+
+@pytest.mark.parametrize(
+    ("rows", "candidates", "winner"),
+    [
+        (rays, ["cosine", "euclidean"], 1),
+        (long_numerals, ["auto", "euclidean"], 1),
+        (padded_numbers, [lambda a, b: 1, "auto"], 1),
+        (padded_numbers, ["auto", lambda a, b: 1], 0),
+    ],
+)
+def test_a_list_of_metrics_has_the_certificate_of_its_winner(rows, candidates, winner, random):
+    X, y = rows(random)
+    chosen, named = (
+        dbl.KNRClassifier(100, 1, metric=metric, holdout=0.3, random_state=0).fit(X, y)
+        for metric in (candidates, candidates[winner])
+    )
+    assert chosen.metric_index_ == winner
+    assert chosen.certify().n_repeats == named.certify().n_repeats > 0
+    assert chosen.certify().bound == named.certify().bound
+
+
+def test_blanks_hide_no_copy_when_the_default_learns_plain_edit_distance(random):
+    X, y = padded_numbers(random)
+    model = dbl.KNRClassifier(100, 1, holdout=0.3, random_state=0).fit(X, y)
+    assert type(model.metric_) is Levenshtein
+    assert model.certify().n_repeats > 100
