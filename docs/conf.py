@@ -8,6 +8,7 @@ project, release = "dbl", dbl.__version__
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
 html_theme, html_title = "furo", "dbl"
 html_show_copyright = False
+html_theme_options = {"light_css_variables": {"code-font-size": "73%"}}  # so that 100 columns fit
 
 myst_heading_anchors = 3
 smartquotes = False  # which would turn --only into a dash

@@ -31,9 +31,11 @@ class KNRClassifier(ClassifierMixin, KNRModel):
     """Classify by the k nearest of a few representatives, with a certificate of the true error.
 
     By default it takes raw data: a frame of numbers, categories, text, dates and gaps, or a list of
-    strings. The representatives, their labels and the metric are learned together, often as a
-    committee of several small parliaments, called chambers. What an ``"auto"`` setting chooses may
-    improve from release to release.
+    strings. The representatives, their labels and the metric are learned together. What an
+    ``"auto"`` setting chooses may improve from release to release.
+
+    A set of representatives is a *parliament*. The default model is often a *committee* of several
+    small ones, its *chambers*. An *election* fits labels to representatives that stay in place.
 
     Parameters
     ----------
