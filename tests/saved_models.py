@@ -57,6 +57,7 @@ def cases():
         ),
         "sparse": (classify(6, metric="manhattan", **drawn), terms, topics),
         "strings": (classify(12, 12), texts, lengths // 5),
+        "trimmed": (classify(12, 12), [f"à{text} ".encode() for text in texts], lengths // 5),
         "typos": (classify(12, 12, metric=metrics.Levenshtein(True, True)), texts, lengths // 5),
         "bytes": (regress(12, **drawn), [text.encode() for text in texts], lengths),
         "series": (classify(12, 12, metric=metrics.DTW(0.3)), series, y),

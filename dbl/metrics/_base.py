@@ -92,11 +92,6 @@ class Metric(ABC):
         """Return points that come from a model file as a user knows them."""
         return points
 
-    @property
-    def _merges_spellings(self) -> bool:
-        """Whether ``_canonical`` does anything."""
-        return type(self)._canonical is not Metric._canonical
-
     def _canonical(self, points: Points) -> Points:
         """Return points that are equal wherever these are two spellings of one point.
 

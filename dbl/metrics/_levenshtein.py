@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from string import whitespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -95,3 +96,25 @@ class FoldedLevenshtein(Levenshtein, built_in=True):
 
     def _canonical(self, points: Points) -> Points:
         return text_keys(points)[:, None]
+
+
+class TrimmedLevenshtein(Levenshtein, built_in=True):
+    """The edit distance of a default model that must keep letter case, or bytes beyond ASCII.
+
+    Only the ASCII blanks around a string do not count, since any other may be a byte of a letter.
+    """
+
+    _aliases: ClassVar = {}
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def __repr__(self) -> str:
+        return "TrimmedLevenshtein(<ignores surrounding blanks>)"
+
+    def _parameters(self) -> dict[str, Any]:
+        return {}
+
+    def _canonical(self, points: Points) -> Points:
+        inner = (own.strip() if isinstance(own, bytes) else own.strip(whitespace) for own in points)
+        return np.fromiter(inner, object, len(points))

@@ -15,15 +15,13 @@ from dbl._model.model import AnyModel
 from dbl._model.reference import Reference
 from dbl._types import Integers
 from dbl.bounds._calibration import Calibration, Draw, ScoredRows
-from dbl.bounds._constraints import MetricCover, factored_average
+from dbl.bounds._constraints import LabelConstraint, MetricCover, factored_average
 from dbl.bounds._held_out import LEFT_OUT, NO_HOLDOUT, Holdout, measure_losses
 from dbl.bounds._in_sample import METHODS, ClassSummary
 from dbl.bounds._repeats import HeldRepeats, UnitCounts, count_units, held_columns
-from dbl.models._comparison import Comparison
 from dbl.models._constraints import ConstraintGrid
 from dbl.models._counting import NO_ROWS, CountedRows, RowCounter, no_outside_choice
-from dbl.models._rows import Batch, RowSource
-from dbl.models._selection import Choice
+from dbl.models._rows import Batch, RowSource, merging_encoder
 from dbl.models._shaping import ShapedModel, Shaper
 
 
@@ -77,7 +75,6 @@ class Measurement:
     """The work of the last pass on one batch. It travels to Dask's workers."""
 
     model: AnyModel
-    comparison: Comparison
     reference: Reference
     counter: RowCounter | None
     """None for a committee, which has no row to count or to have copied."""
@@ -92,7 +89,7 @@ class Measurement:
     def __call__(self, batch: Batch) -> tuple[Any, ...]:
         """Return the batch's keys for the fingerprint, its in-sample sums and held-out part."""
         model, counter, sums = self.model, self.counter, None
-        batch = self.comparison.applied_to(batch)
+        batch = _as_compared_by(model, batch)
         if counter is not None and self.counts_training_rows:
             sums = counter.sums(batch, model.labels)
         keys = batch.keys(model.reader, self.precision)
@@ -131,13 +128,32 @@ class Measurement:
         ]
 
 
+def _as_compared_by(model: AnyModel, batch: Batch) -> Batch:
+    """What the model ignores, such as an identifier, must not hide that two rows are copies.
+
+    Of several candidate metrics, the one that read the rows need not be the one that won. What
+    a loser ignores must not make different rows pass for one value that repeats.
+    """
+    encoder = merging_encoder(model)
+    if encoder is None and model.reader == batch.metric:
+        return batch
+    points = batch.points_under(model.reader)
+    return replace(batch, points=points, metric=model.reader, encoder=encoder)
+
+
+def _held_hashes(model: AnyModel, held: Integers, batch: Batch) -> list[Hashes]:
+    """The winner must read the rows as they were given, which a part of a batch no longer has."""
+    read = replace(batch, points=batch.points_under(model.reader), metric=model.reader)
+    return [_as_compared_by(model, read.take(batch.places(held))).hashes]
+
+
 def measure(
     source: RowSource,
     shaper: Shaper,
     shaped: ShapedModel | CommitteeModel,
     model: AnyModel,
     reference: Reference,
-    choice: Choice,
+    constraint: LabelConstraint,
     grid: ConstraintGrid,
     held_hashes: Hashes,
     random: np.random.Generator,
@@ -145,15 +161,14 @@ def measure(
     split, seed = shaper.split, int(random.integers(2**63))
     groups = split.held_groups
     draw = Draw.of(len(split.held), groups, model.n_outputs, random)
-    comparison = Comparison.of(shaper.candidates[choice.metric_index], model)
-    sample = comparison.applied_to(shaper.sample)
+    sample = _as_compared_by(model, shaper.sample)
     counter = RowCounter.of(shaper, shaped, sample) if isinstance(shaped, ShapedModel) else None
     if sample is not shaper.sample:
-        held_hashes = np.concatenate(source.reduce(partial(comparison.hashes_of, split.held)))
+        held_hashes = np.concatenate(source.reduce(partial(_held_hashes, model, split.held)))
     blank = Fingerprint.blank(sample.canonical_under(model.reader), split.n_rows)
     held_values, is_counting = sorted_distinct(held_hashes), split.obstacle is None
     held = (split.held, split.held[draw.ranked], held_values)
-    work = Measurement(model, comparison, reference, counter, *held, blank.precision, is_counting)
+    work = Measurement(model, reference, counter, *held, blank.precision, is_counting)
     fingerprint, sums, of_holdout = source.reduce(work, (blank, None, None))
     losses, calibration = None, None
     if of_holdout:
@@ -163,7 +178,7 @@ def measure(
         if not losses.is_soft and holdout.units.n_uncounted == 0:
             rows = ScoredRows.joined(scores)
             calibration = Calibration.measure(rows, holdout, draw, reference.thresholds)
-    summary = sums and sums.summarise(shaper, shaped, model.labels, choice.constraint, grid, seed)
+    summary = sums and sums.summarise(shaper, shaped, model.labels, constraint, grid, seed)
     if summary is None or counter is None:
         return Evidence(split.held, losses, split.obstacle or NO_ROWS), calibration, fingerprint
     # A cover repeats the search under every metric, which a holdout makes needless.

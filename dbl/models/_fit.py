@@ -76,7 +76,7 @@ def fit(
 
     # 7. Measure the finished model, on the held-out rows and on any that a bound may count.
     evidence, calibration, fingerprint = measure(
-        source, shaper, shaped, model, reference, choice, grid, held_hashes, random
+        source, shaper, shaped, model, reference, choice.constraint, grid, held_hashes, random
     )
     return FitResult(
         model, reference, choice, vote_totals, evidence, calibration, fingerprint, sample

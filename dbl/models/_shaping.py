@@ -64,7 +64,7 @@ class Shaper:
         sample: Batch,
     ) -> None:
         self.settings, self.split, self.sample = settings, split, sample
-        self.candidates, self._source = candidates, source
+        self._candidates, self._source = candidates, source
         self.training = TrainingRows.of(sample, split.held)
         self.drawn_places: Integers = np.searchsorted(sample.numbers, split.drawn)
         places = np.searchsorted(sample.numbers, split.for_metrics)
@@ -117,7 +117,7 @@ class Shaper:
         return self._with_learned(learned, examples, self.training)
 
     def allows_committee(self, metric_index: int) -> bool:
-        is_free = self.settings.allows_committee and self.candidates[metric_index].is_free
+        is_free = self.settings.allows_committee and self._candidates[metric_index].is_free
         return is_free and self.sample.truth.keeps_learned_labels
 
     def shape_committee(

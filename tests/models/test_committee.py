@@ -10,6 +10,7 @@ import dbl
 from dbl._core import Reading
 from dbl._inputs.strings import fold, folding_table
 from dbl._model.encoder import Encoder, Part, for_encoder
+from dbl.metrics._levenshtein import TrimmedLevenshtein
 from dbl.models._learning.vocabulary import KeyCounter
 
 
@@ -114,7 +115,7 @@ def test_strings_are_learned_from_ngrams_or_positions(make, random):
 def test_edit_distance_wins_where_ngrams_are_blind(random):
     texts = words(random, 500, "aA", 12, 14)
     labels = [text.count("A") > text.count("a") for text in texts]
-    assert dbl.KNRClassifier(random_state=0).fit(texts, labels).metric_ == dbl.metrics.Levenshtein()
+    assert dbl.KNRClassifier(random_state=0).fit(texts, labels).metric_ == TrimmedLevenshtein()
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

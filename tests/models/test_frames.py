@@ -153,6 +153,13 @@ def test_a_long_run_of_digits_is_an_identifier(random):
     assert_array_equal(model.predict_proba(frame), model.predict_proba(frame.assign(parcel=None)))
 
 
+@pytest.mark.parametrize("powers", [(21, 25), (19, 21)])
+def test_amounts_too_long_to_read_are_no_identifiers(powers, random):
+    amounts = [str(int(10**power)) for power in random.uniform(*powers, len(FRAME))]
+    with pytest.raises(ValueError, match="'wei' of X holds numbers"):
+        fit(FRAME.assign(wei=amounts))
+
+
 def test_a_value_of_one_group_is_an_identifier(random):
     patients = np.arange(len(FRAME)) // 20
     frame = FRAME[["age", "plan", "noise"]].assign(patient=[f"p{number}" for number in patients])

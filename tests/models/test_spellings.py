@@ -13,7 +13,7 @@ from samples import words
 import dbl
 from dbl._inputs.strings import fold, folding_for, text_keys
 from dbl.metrics import Levenshtein
-from dbl.metrics._levenshtein import FoldedLevenshtein
+from dbl.metrics._levenshtein import FoldedLevenshtein, TrimmedLevenshtein
 
 TOWNS = [
     "Zürich",
@@ -166,8 +166,32 @@ def test_a_list_of_metrics_has_the_certificate_of_its_winner(rows, candidates, w
     assert chosen.certify().bound == named.certify().bound
 
 
-def test_blanks_hide_no_copy_when_the_default_learns_plain_edit_distance(random):
-    X, y = padded_numbers(random)
-    model = dbl.KNRClassifier(100, 1, holdout=0.3, random_state=0).fit(X, y)
-    assert type(model.metric_) is Levenshtein
-    assert model.certify().n_repeats > 100
+@pytest.mark.parametrize("kind", ["digits", "case", "bytes"])
+def test_blanks_hide_no_copy_from_any_certificate_of_edit_distance(kind, random):
+    codes = words(random, 150, {"digits": "0123", "case": "aA", "bytes": "aàé"}[kind], 24, 24)
+    labels = [code.count("A") > 12 if kind == "case" else code < codes[0] for code in codes]
+    spell = str.encode if kind == "bytes" else str
+    X, y = [spell(code + " " * blanks) for blanks in range(2) for code in codes], labels * 2
+    model = dbl.KNRClassifier(100, 1, holdout=0.3, random_state=0)
+    assert dbl.Certified(model, holdout=0.3, random_state=0).fit(X, y).certify().n_repeats > 50
+    assert model.fit(X, y).certify().n_repeats > 50
+    model.fit(X[: len(codes)], labels)
+    with pytest.raises(ValueError, match="fitted on these rows"):
+        dbl.bounds.holdout(model, [spell(f"\t{code}") for code in codes], labels)
+
+
+def test_letter_case_that_predicts_the_labels_makes_rows_distinct(random):
+    X = words(random, 200, "aA", 24, 24)
+    model = dbl.KNRClassifier(100, 1, random_state=0).fit(X, [own.count("A") > 12 for own in X])
+    assert model.metric_ == TrimmedLevenshtein()
+    assert model.certify().n_repeats == 0
+
+
+@pytest.mark.parametrize("kind", [str, str.encode])
+def test_the_trimmed_distance_is_that_of_the_trimmed_strings(kind, algorithm, random):
+    texts = [words(random, count, "aAà \t\x1c\xa0", 0, 6) for count in (200, 50)]
+    points, queries = (list(map(kind, own)) for own in texts)
+    inner, inner_queries = ([kind(text.strip(" \t")) for text in own] for own in texts)
+    found = dbl.Index(points, TrimmedLevenshtein(), algorithm).query(queries, 5)
+    assert_array_equal(found, dbl.Index(inner, Levenshtein()).query(inner_queries, 5))
+    assert TrimmedLevenshtein()._canonical(np.array(points, object)).tolist() == inner

@@ -29,9 +29,9 @@ _DATES = (
     rf"{_MONTH}\.? {_DAY},? \d{{4}}",
 )
 _OTHER_DATE = re.compile(rf"\s*([a-z]+,? )?({'|'.join(_DATES)})([ ,t].{{0,24}})?", re.IGNORECASE)
-# A run of more than 20 digits is an identifier, and no amount.
-_AMOUNTS = (r"\d{1,3}([, ]\d{3})+(\.\d+)?", r"\d{1,3}(\.\d{3})+,\d+", r"\d{1,20}([.,]\d+)?")
-_OTHER_NUMBER = re.compile(rf"\s*-?[$€£¥]? ?-?({'|'.join(_AMOUNTS)}) ?[%€]?\s*")
+_OTHER_NUMBER = re.compile(
+    r"\s*-?[$€£¥]? ?-?(\d{1,3}([, ]\d{3})+(\.\d+)?|\d{1,3}(\.\d{3})+,\d+|\d+([.,]\d+)?) ?[%€]?\s*"
+)
 
 
 @dataclass(frozen=True)

@@ -26,19 +26,24 @@ struct Cell {
 
 namespace detail {
 
+inline bool is_ascii_blank(std::uint32_t symbol) {
+  return symbol == ' ' || (symbol >= '\t' && symbol <= '\r');
+}
+
 inline bool is_blank(std::uint32_t symbol) {
   constexpr std::array<std::uint32_t, 9> others{0x85,   0xA0,   0x1680, 0x2028, 0x2029,
                                                 0x202F, 0x205F, 0x3000, 0xFEFF};
-  if (symbol < 0x80) return symbol == ' ' || (symbol >= '\t' && symbol <= '\r');
+  if (symbol < 0x80) return is_ascii_blank(symbol);
   return (symbol >= 0x2000 && symbol <= 0x200B) ||
          std::find(others.begin(), others.end(), symbol) != others.end();
 }
 
-inline Text trimmed(Text text) {
+template <bool (*IsBlank)(std::uint32_t) = is_blank>
+Text trimmed(Text text) {
   const std::uint32_t* first = text.begin();
   const std::uint32_t* end = text.end();
-  while (first < end && is_blank(*first)) ++first;
-  while (first < end && is_blank(end[-1])) --end;
+  while (first < end && IsBlank(*first)) ++first;
+  while (first < end && IsBlank(end[-1])) --end;
   return {first, static_cast<std::size_t>(end - first)};
 }
 

@@ -98,21 +98,36 @@ inline Searchers scaled_minkowski(const Record& record, const AnyPoints& points,
   return result;
 }
 
-inline Searchers folded_levenshtein(const Record& record, const AnyPoints& /*points*/,
-                                    std::size_t /*columns*/) {
+/// The edit distance between what `append(string, symbols)` makes of each string.
+template <class Append>
+Searchers levenshtein_after(Append append) {
   Searchers result = scan_and_tree<StringScanOf, std::variant<Strings>>(Levenshtein());
-  const FoldingTable table = record.matrix<std::uint32_t>("folding");
-  result.map = [table](const AnyPoints& points, MappedPoints& out) -> AnyPoints {
+  result.map = [append](const AnyPoints& points, MappedPoints& out) -> AnyPoints {
     const Strings strings = std::get<Strings>(narrowed<std::variant<Strings>>(points));
     out.rows.clear();
     out.symbols.clear();
     for (std::size_t i = 0; i < strings.size(); ++i) {
-      append_folded(strings[i], table, out.symbols);
+      append(strings[i], out.symbols);
       out.rows.offsets.push_back(static_cast<std::int64_t>(out.symbols.size()));
     }
     return Strings{out.rows.offsets.data(), out.symbols.data(), strings.size()};
   };
   return result;
+}
+
+inline Searchers folded_levenshtein(const Record& record, const AnyPoints& /*points*/,
+                                    std::size_t /*columns*/) {
+  const FoldingTable table = record.matrix<std::uint32_t>("folding");
+  return levenshtein_after(
+      [table](Text text, std::vector<std::uint32_t>& out) { append_folded(text, table, out); });
+}
+
+inline Searchers trimmed_levenshtein(const Record& /*record*/, const AnyPoints& /*points*/,
+                                     std::size_t /*columns*/) {
+  return levenshtein_after([](Text text, std::vector<std::uint32_t>& out) {
+    const Text inner = trimmed<is_ascii_blank>(text);
+    out.insert(out.end(), inner.begin(), inner.end());
+  });
 }
 
 inline Searchers mahalanobis(const Record& record, const AnyPoints& /*points*/,
@@ -258,6 +273,7 @@ inline Searchers searchers_for(const Record& metric, const AnyPoints& points, st
       {"Cosine", detail::cosine},
       {"DTW", detail::time_warping},
       {"FoldedLevenshtein", detail::folded_levenshtein},
+      {"TrimmedLevenshtein", detail::trimmed_levenshtein},
       {"Hamming", detail::hamming},
       {"Haversine", detail::haversine},
       {"Jaccard", detail::jaccard},
