@@ -95,6 +95,9 @@ class FoldedLevenshtein(Levenshtein, built_in=True):
         return {"folding": self._folding}
 
     def _canonical(self, points: Points) -> Points:
+        if len(points) and isinstance(points[0], bytes):  # the core trims Latin-1's blanks too
+            texts = (own.decode(errors="surrogateescape") for own in points)
+            points = np.array([own.strip(whitespace + "\udc85\udca0") for own in texts], object)
         return text_keys(points)[:, None]
 
 

@@ -180,6 +180,14 @@ def test_blanks_hide_no_copy_from_any_certificate_of_edit_distance(kind, random)
         dbl.bounds.holdout(model, [spell(f"\t{code}") for code in codes], labels)
 
 
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-8"])
+def test_a_no_break_space_makes_no_fresh_bytes(encoding, random):
+    texts, y = words(random, 150, "abcd", 12, 12), np.arange(150) % 2
+    model = dbl.KNRClassifier(100, 1, random_state=0).fit(list(map(str.encode, texts)), y)
+    with pytest.raises(ValueError, match="fitted on these rows"):
+        dbl.bounds.holdout(model, [f"{text}\xa0".encode(encoding) for text in texts], y)
+
+
 def test_letter_case_that_predicts_the_labels_makes_rows_distinct(random):
     X = words(random, 200, "aA", 24, 24)
     model = dbl.KNRClassifier(100, 1, random_state=0).fit(X, [own.count("A") > 12 for own in X])
