@@ -29,6 +29,7 @@ struct Simulated final : AnySearcher {
   std::size_t search_each(const AnyPoints& queries, const ResultSet& /*request*/,
                           const TakeNeighbors& /*take*/,
                           const Execution& /*execution*/) const override {
+    if (cold_calls-- > 0) *now += 0.003;
     *now += seconds_per_call + pace * static_cast<double>(size_of(queries));
     return 0;
   }
@@ -38,6 +39,8 @@ struct Simulated final : AnySearcher {
   double pace;
   std::size_t table_k;
   double seconds_per_call = 0;
+  /// So many of the next calls take 3 ms longer.
+  mutable int cold_calls = 0;
 };
 
 /// A plan on a simulated clock. A scan takes 1 ns for each point, which is 0.1 ms for each query.
@@ -116,6 +119,13 @@ TEST_CASE("a tree that a large batch has earned serves single queries at once") 
   Machine machine(prunes_well);
   machine.answer(20000);
   CHECK(machine.answer(1) == machine.tree);
+}
+
+TEST_CASE("a scan that starts cold does not lose to a slower tree") {
+  Machine machine(prunes_well);
+  machine.scan->pace = 2e-7;
+  machine.scan->cold_calls = 2;
+  CHECK(machine.answer(1000000) == machine.scan);
 }
 
 TEST_CASE("a tree that turns slow is given up") {

@@ -208,6 +208,9 @@ class TreePlan final : public Plan {
   static constexpr double trial_share = 0.1;
   static constexpr double least_seconds = 0.015;  // a shorter scan repays neither tree nor trials
   static constexpr double least_pace = 4e-7;      // no tree answers faster on one thread
+  /// What a new process may add to each of the scan's first few calls, which start its threads
+  /// and touch its memory. A tree that leads by less must beat the scan a second time.
+  static constexpr double warm_up_seconds = 0.005;
 
   /// The choice for all k between two powers of 2, or for all radii.
   struct Verdict {
@@ -240,8 +243,11 @@ class TreePlan final : public Plan {
     const double first = rival < infinity ? timed(trial.glance) : 0;
     if (first > 2 * rival + clear(trial.glance)) return first;
     const double fair = timed(trial.fair);
+    const double blurred = rival < infinity
+                               ? clear(trial.fair)
+                               : warm_up_seconds / static_cast<double>(trial.fair.size());
     const bool is_enough =
-        fair > clear(trial.fair) || fair > 4 * rival || trial.longest.size() == trial.fair.size();
+        fair > blurred || fair > 4 * rival || trial.longest.size() == trial.fair.size();
     return is_enough ? fair : std::min(fair, timed(trial.longest));
   }
 
@@ -249,7 +255,10 @@ class TreePlan final : public Plan {
   bool review(const Trial& trial, double queries) {
     const double scan_pace = pace(trial, *scan_, infinity);
     if (!tree_ && is_promising(trial, scan_pace, queries)) tree_ = build_(points_, trial.execution);
-    return tree_ && pace(trial, *tree_, scan_pace) < scan_pace;
+    if (!tree_) return false;
+    const double tree_pace = pace(trial, *tree_, scan_pace);
+    const double lead = (scan_pace - tree_pace) * static_cast<double>(trial.longest.size());
+    return lead > warm_up_seconds || (lead > 0 && tree_pace < pace(trial, *scan_, infinity));
   }
 
   /// Would a tree on all the points repay its build over this many queries?
