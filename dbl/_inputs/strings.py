@@ -39,7 +39,7 @@ def _any_string(values: Any) -> bool:
 
 def read_strings(data: Any, name: str) -> NDArray[np.object_]:
     strings = read_column(data, name).astype(object, copy=False)
-    kind = bytes if len(strings) and isinstance(strings[0], bytes) else str
+    kind = bytes if holds_bytes(strings) else str
     require_instances(strings, kind, name, "the points must be all str or all bytes")
     if max(map(len, strings), default=0) > _core.max_points:
         place = int(np.argmax([len(string) for string in strings]))
@@ -61,9 +61,16 @@ def pack_strings(strings: NDArray[np.object_]) -> tuple[Integers, NDArray[np.uin
 
 def pack_texts(strings: NDArray[np.object_]) -> tuple[Integers, NDArray[np.uint32]]:
     """Do the same for an encoder, to which bytes are UTF-8."""
-    if len(strings) and isinstance(strings[0], bytes):
-        strings = np.array([item.decode(errors="surrogateescape") for item in strings], object)
-    return pack_strings(strings)
+    return pack_strings(decoded(strings) if holds_bytes(strings) else strings)
+
+
+def holds_bytes(strings: NDArray[np.object_]) -> bool:
+    return len(strings) > 0 and isinstance(strings[0], bytes)
+
+
+def decoded(strings: NDArray[np.object_]) -> NDArray[np.object_]:
+    """Read bytes as UTF-8. A byte that does not fit becomes a surrogate of its own."""
+    return np.array([item.decode(errors="surrogateescape") for item in strings], object)
 
 
 def fold(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dbl._inputs.strings import pack_strings, read_strings, text_keys
+from dbl._inputs.strings import decoded, holds_bytes, pack_strings, read_strings, text_keys
 from dbl._types import Points
 from dbl.metrics._base import Metric
 
@@ -95,9 +95,9 @@ class FoldedLevenshtein(Levenshtein, built_in=True):
         return {"folding": self._folding}
 
     def _canonical(self, points: Points) -> Points:
-        if len(points) and isinstance(points[0], bytes):  # the core trims Latin-1's blanks too
-            texts = (own.decode(errors="surrogateescape") for own in points)
-            points = np.array([own.strip(whitespace + "\udc85\udca0") for own in texts], object)
+        if holds_bytes(points):  # the core trims Latin-1's blanks too
+            blanks = whitespace + "\udc85\udca0"
+            points = np.array([own.strip(blanks) for own in decoded(points)], object)
         return text_keys(points)[:, None]
 
 

@@ -101,10 +101,8 @@ class _ColumnReader:
     def _free_text_parts(self, column: int, is_text: Any, is_rare: Any) -> list[Part]:
         places = self._table.values[is_text, column].astype(np.int64)
         texts = self._table.texts[places[np.sort(np.unique(places, return_index=True)[1])]]
-        # Runs of digits that are too long to be read as numbers are codes, if all are equally long.
-        are_codes = len(set(map(len, texts[:200]))) == 1 and all(map(str.isdigit, texts[:200]))
-        if not are_codes or CellKind.number in self._table.kinds[:, column]:
-            refuse_other_spellings(texts, self._table.names[column])
+        has_numbers = CellKind.number in self._table.kinds[:, column]
+        refuse_other_spellings(texts, self._table.names[column], has_numbers)
         if 2 * np.count_nonzero(is_rare & is_text) <= max(len(places), 2 * self._least):
             return []
         lengths = np.zeros(len(is_text), np.int64)

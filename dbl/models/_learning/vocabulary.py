@@ -104,14 +104,21 @@ def _predicts(features: Any, truth: Any, groups: Integers | None) -> bool:
     return bool(gains.sum() > 3 * np.sqrt(np.sum(gains**2)))
 
 
-def refuse_other_spellings(texts: Any, name: Any) -> None:
-    """Refuse dates and amounts that would otherwise pass for categories, and lose their order."""
+def refuse_other_spellings(texts: Any, name: Any, has_numbers: bool) -> None:
+    """Refuse dates and amounts that would otherwise pass for categories, and lose their order.
+
+    Runs of digits that are too long to be read as numbers are codes, if all are equally long and
+    no other cell of the column is a number.
+    """
+    sample = texts[:200]
+    if not has_numbers and len(set(map(len, sample))) == 1 and all(map(str.isdigit, sample)):
+        return
     for pattern, least, noun, advice in [
         (_OTHER_DATE, 3, "dates", "a date type, or write them as year-month-day"),
         (_OTHER_NUMBER, 20, "numbers", "a numeric type"),
     ]:
-        matches = list(filter(pattern.fullmatch, texts[:200]))
-        if len(matches) >= max(least, 0.9 * len(texts[:200])):
+        matches = list(filter(pattern.fullmatch, sample))
+        if len(matches) >= max(least, 0.9 * len(sample)):
             raise ValueError(
                 f"column {name!r} of X holds {noun} such as {matches[0]!r}, whose spelling depends "
                 f"on the country; convert them to {advice}"
